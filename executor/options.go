@@ -1,0 +1,41 @@
+// Package executor rolls a deployment over its fleet, and asserts what runs there.
+//
+// It reports through events, and never prints.
+package executor
+
+import (
+	"context"
+	"time"
+
+	"github.com/fleetplan/fleetplan/planner"
+)
+
+// Options adjust a run. The zero value deploys everything without asking.
+type Options struct {
+	planner.Options
+
+	// State is the folder of the state store. If it is empty, ./.fleetplan is used.
+	State string
+	// DryRun reads the hosts and plans. It takes no lease and changes nothing on them.
+	DryRun bool
+	// LockWait is how long to wait for another holder's lease.
+	LockWait time.Duration
+	// SkipUnreachable goes on without hosts that cannot be reached.
+	SkipUnreachable bool
+	// SkipDrain leaves instances in their pools, and skips jobs' drain steps.
+	SkipDrain bool
+	// SkipGates names gates that are not asked.
+	SkipGates []string
+	// TakeOver enables servers that someone else drained.
+	TakeOver bool
+
+	// Command is shown to others who find the lease held. It must hold no secret.
+	Command string
+	// Confirm, if set, is asked before the first change. It is not asked about a plan with no work.
+	Confirm func(context.Context, *planner.Plan) (bool, error)
+	// Events, if set, gets each event in order, from one goroutine at a time.
+	Events func(Event)
+	// Stop, once closed, starts nothing new and lets instances in flight finish.
+	// Ending the context instead leaves at once.
+	Stop <-chan struct{}
+}

@@ -1,0 +1,90 @@
+package executor
+
+import "github.com/fleetplan/fleetplan/planner"
+
+// Outcome is how a run ended.
+type Outcome string
+
+// The outcomes.
+const (
+	// Succeeded means that everything selected is done and was seen running.
+	Succeeded Outcome = "succeeded"
+	// RolloutFailed means that an instance, a gate, a hook or the final assertion failed.
+	RolloutFailed Outcome = "failed"
+	// Refused means that nothing was changed: the lease is held, the preflight failed, or the plan was declined.
+	Refused Outcome = "refused"
+	// Differs means that Verify found a difference.
+	Differs Outcome = "differs"
+	// WorkLeft means that what was tried succeeded, and hosts were skipped as asked.
+	WorkLeft    Outcome = "work_left"
+	Interrupted Outcome = "interrupted"
+)
+
+// Result is the end of a run.
+type Result struct {
+	Deployment string  `json:"deployment"`
+	Revision   string  `json:"revision"`
+	Outcome    Outcome `json:"outcome"`
+	// Reason says in a line why a run did not succeed.
+	Reason string `json:"reason,omitempty"`
+	// Failures are what failed, what refused the run, or what Verify found.
+	Failures []Failure `json:"failures"`
+	// Instances lists every instance that has jobs, in the manifest's order.
+	Instances []InstanceResult `json:"instances"`
+	// Plan is nil if the run ended before it planned.
+	Plan *planner.Plan `json:"-"`
+}
+
+// Failure is one thing that went wrong.
+type Failure struct {
+	Group    string `json:"group,omitempty"`
+	Instance string `json:"instance,omitempty"`
+	Job      string `json:"job,omitempty"`
+	Phase    Phase  `json:"phase"`
+	Message  string `json:"message"`
+	// Output is the end of what a step printed.
+	Output string       `json:"output,omitempty"`
+	Probe  *FailedProbe `json:"probe,omitempty"`
+	// Hint says what the operator can do about it.
+	Hint string `json:"hint,omitempty"`
+}
+
+// FailedProbe is a check's last try.
+type FailedProbe struct {
+	RanOn  string `json:"ran_on"`
+	Asked  string `json:"asked"`
+	Answer string `json:"answer"`
+}
+
+// InstanceResult is where a run left one instance.
+type InstanceResult struct {
+	ID     string `json:"id"`
+	Status Status `json:"status"`
+	// Drained says that fleetplan has left it out of its pools.
+	Drained bool `json:"drained,omitempty"`
+	// Versions maps a job to the live version that was read from it at the end.
+	Versions map[string]string `json:"versions,omitempty"`
+	// Unverified lists its jobs that have no live_version.
+	Unverified []string `json:"unverified,omitempty"`
+}
+
+// Status is what a run did with an instance.
+type Status string
+
+// The statuses.
+const (
+	StatusUpdated Status = "updated"
+	StatusAdopted Status = "adopted"
+	// StatusUnchanged had no work.
+	StatusUnchanged Status = "unchanged"
+	// StatusFailed failed in its turn, or differs from what it should run.
+	StatusFailed Status = "failed"
+	// StatusUnfinished began its turn, and the run ended first.
+	StatusUnfinished Status = "unfinished"
+	// StatusUntouched had work, or was not read, and the run ended before its turn.
+	StatusUntouched  Status = "untouched"
+	StatusUnselected Status = "unselected"
+	StatusExcluded   Status = "excluded"
+	// StatusSkipped could not be reached.
+	StatusSkipped Status = "skipped"
+)

@@ -1,0 +1,94 @@
+// Package manifest loads a manifest with its ops files and variables into a
+// validated, typed Deployment, and renders that for each instance.
+//
+// Text in a Deployment never holds a secret's value, only its ((placeholder)).
+package manifest
+
+import "github.com/fleetplan/fleetplan/internal/diag"
+
+// Problem is an error or a warning about an input, with its file and line.
+type Problem = diag.Problem
+
+// Deployment is a resolved manifest, with every default filled in.
+type Deployment struct {
+	Name     string    `json:"name"`
+	Groups   []*Group  `json:"groups"`
+	Before   []Step    `json:"before,omitempty"`
+	After    []Step    `json:"after,omitempty"`
+	Releases []Release `json:"releases,omitempty"`
+
+	// Revision is "sha256:…" of what the inputs mean. Formatting, the order of
+	// hosts, the folder and the values of secrets do not change it.
+	Revision string     `json:"-"`
+	Warnings []*Problem `json:"-"`
+}
+
+// Release is a source of jobs.
+type Release struct {
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"`
+	// Commit is set for a release that comes from git.
+	Commit string `json:"commit,omitempty"`
+}
+
+// Group is a set of hosts that run the same jobs. One with no jobs is inventory only.
+type Group struct {
+	Name string `json:"name"`
+	// Hosts are in natural order of name.
+	Hosts []Host `json:"hosts"`
+	// Update is the top-level section with the group's overrides.
+	Update Update `json:"update"`
+	Jobs   []Job  `json:"jobs,omitempty"`
+	Pools  []Pool `json:"pools,omitempty"`
+	Gates  []Gate `json:"gates,omitempty"`
+	Before []Step `json:"before,omitempty"`
+	After  []Step `json:"after,omitempty"`
+}
+
+// ID returns the ID, group/name, of the instance on the named host.
+func (g *Group) ID(host string) string { return g.Name + "/" + host }
+
+// Host is one member of a group.
+type Host struct {
+	Name string `json:"name"`
+	// Address is empty unless the manifest gives one.
+	Address string            `json:"address,omitempty"`
+	AZ      string            `json:"az,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	// Index is set where the manifest pins it.
+	Index *int `json:"index,omitempty"`
+	// Connection is the top-level section with the group's and the host's overrides.
+	Connection Connection `json:"connection"`
+}
+
+// Connection says how a host is reached.
+type Connection struct {
+	// Local runs the host's work on this machine, not over SSH.
+	Local  bool   `json:"local,omitempty"`
+	Become bool   `json:"become,omitempty"`
+	User   string `json:"user,omitempty"`
+	Port   int    `json:"port,omitempty"`
+	// SSHConfig is an absolute path on this machine.
+	SSHConfig string `json:"-"`
+	// Dir is where commands start. If relative, it is below the login's home.
+	// Renderer.Connection makes a local one absolute.
+	Dir string `json:"dir,omitempty"`
+}
+
+// Instance is a host in a group, with its index.
+type Instance struct {
+	Group *Group
+	Host  *Host
+	Index int
+}
+
+// ID is group/name.
+func (i Instance) ID() string { return i.Group.ID(i.Host.Name) }
+
+// Address is the host's address, or else its name.
+func (i Instance) Address() string {
+	if i.Host.Address != "" {
+		return i.Host.Address
+	}
+	return i.Host.Name
+}

@@ -1,0 +1,45 @@
+package manifest
+
+import "time"
+
+// Update sets the pace and the limits of a group's rollout.
+type Update struct {
+	Canaries Count `json:"canaries"`
+	// MaxInFlight is never empty, and its last entry repeats.
+	MaxInFlight    []Count       `json:"max_in_flight"`
+	Sliding        bool          `json:"sliding"`
+	CanaryWatch    Watch         `json:"canary_watch"`
+	UpdateWatch    Watch         `json:"update_watch"`
+	MinHealthyTime time.Duration `json:"min_healthy_time"`
+	MaxFailures    Count         `json:"max_failures"`
+	MinAvailable   Count         `json:"min_available"`
+	Serial         bool          `json:"serial"`
+}
+
+// Watch is the window in which an updated instance must become healthy.
+type Watch struct {
+	Min time.Duration `json:"min"`
+	Max time.Duration `json:"max"`
+}
+
+// Count is a number of instances, or a percentage of a group.
+type Count struct {
+	N       int  `json:"n"`
+	Percent bool `json:"percent,omitempty"`
+}
+
+// Floor resolves c for a group of the given size, rounding down.
+func (c Count) Floor(size int) int {
+	if c.Percent {
+		return c.N * size / 100
+	}
+	return c.N
+}
+
+// Ceil resolves c for a group of the given size, rounding up.
+func (c Count) Ceil(size int) int {
+	if c.Percent {
+		return (c.N*size + 99) / 100
+	}
+	return c.N
+}

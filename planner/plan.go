@@ -1,0 +1,123 @@
+// Package planner compiles a deployment and a snapshot of its fleet into a
+// plan. It reads no clock, file, network or random source.
+package planner
+
+import "github.com/fleetplan/fleetplan/manifest"
+
+// Format is the version of a plan's JSON form.
+const Format = 1
+
+// Plan says what a deploy will do, and in what order.
+type Plan struct {
+	Format     int    `json:"format"`
+	Deployment string `json:"deployment"`
+	// Digest names the plan's content, and Revision the inputs that it came from.
+	Digest   string             `json:"digest"`
+	Revision string             `json:"revision"`
+	Releases []manifest.Release `json:"releases,omitempty"`
+	Hooks
+	Groups   []Group  `json:"groups"`
+	Warnings []string `json:"warnings"`
+}
+
+// Hooks are the before and after steps that are due.
+type Hooks struct {
+	Before []Hook `json:"before,omitempty"`
+	After  []Hook `json:"after,omitempty"`
+}
+
+// Hook is a step that runs once for each Key.
+type Hook struct {
+	Name string `json:"name"`
+	// ID names the hook among the deployment's, and Key what it is being run for.
+	ID  string `json:"id"`
+	Key string `json:"key"`
+}
+
+// Group is the rollout of one instance group, with percentages resolved.
+type Group struct {
+	Name         string `json:"name"`
+	Size         int    `json:"size"`
+	MaxFailures  int    `json:"max_failures"`
+	MinAvailable int    `json:"min_available"`
+	// WorstCaseOut is the most instances that the rollout can have out of service
+	// at once, counting those that fail and stay out.
+	WorstCaseOut int    `json:"worst_case_out"`
+	Window       Window `json:"window"`
+	Serial       bool   `json:"serial"`
+	MinHealthyMS int64  `json:"min_healthy_ms"`
+	Hooks
+	Batches []Batch `json:"batches"`
+}
+
+// Window says when the next instance may start.
+type Window string
+
+// The windows.
+const (
+	Batched Window = "batch"
+	Sliding Window = "sliding"
+)
+
+// Batch is an upper bound on what leaves together: a floor or a gate may split it.
+type Batch struct {
+	Kind Kind `json:"kind"`
+	// Repair marks a batch of broken instances, which may span zones.
+	Repair bool   `json:"repair,omitempty"`
+	Zone   string `json:"zone,omitempty"`
+	// MaxInFlight is the width of a sliding window while this batch starts.
+	MaxInFlight int        `json:"max_in_flight"`
+	WatchMS     [2]int64   `json:"watch_ms"`
+	Instances   []Instance `json:"instances"`
+}
+
+// Kind is a batch's role.
+type Kind string
+
+// The kinds of batch.
+const (
+	CanaryBatch Kind = "canary"
+	UpdateBatch Kind = "update"
+)
+
+// Instance is one instance's work.
+type Instance struct {
+	ID     string `json:"id"`
+	Action Action `json:"action"`
+	// Reasons are for people. Nothing depends on their wording.
+	Reasons []string `json:"reasons"`
+	// Jobs are the jobs with work. With none, the instance only returns to its pools.
+	Jobs []JobWork `json:"jobs"`
+}
+
+// Action sums up an instance's work.
+type Action string
+
+// The actions.
+const (
+	Create  Action = "create"
+	Adopt   Action = "adopt"
+	Update  Action = "update"
+	Restart Action = "restart"
+)
+
+// JobWork is one job's work on an instance.
+type JobWork struct {
+	Name string `json:"name"`
+	// Adopt records the job as it is, and runs nothing.
+	Adopt bool `json:"adopt,omitempty"`
+	// Repair runs all the handlers if no step notifies any.
+	Repair bool `json:"repair,omitempty"`
+	// Restart runs all the handlers, whatever the steps do.
+	Restart bool `json:"restart,omitempty"`
+}
+
+// HasWork says whether the plan names any instance or hook.
+func (p *Plan) HasWork() bool {
+	for _, group := range p.Groups {
+		if len(group.Batches)+len(group.Before)+len(group.After) > 0 {
+			return true
+		}
+	}
+	return len(p.Before)+len(p.After) > 0
+}
