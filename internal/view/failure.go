@@ -1,0 +1,106 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/fleetplan/fleetplan/executor"
+)
+
+const (
+	// maxDetailed is how many different failures bring their output along.
+	maxDetailed    = 10
+	maxAnswerLines = 8
+	maxAnswerWidth = 300
+)
+
+// cause is a failure without its instance, so that instances that failed alike share one.
+type cause struct {
+	executor.Failure
+	probe executor.FailedProbe
+}
+
+func causeOf(failure executor.Failure) cause {
+	c := cause{Failure: failure}
+	c.Instance, c.Probe = "", nil
+	if failure.Probe != nil {
+		c.probe = *failure.Probe
+		if ranOn := c.probe.RanOn; ranOn == failure.Instance || strings.HasSuffix(failure.Instance, "/"+ranOn) {
+			c.probe.RanOn = ""
+		}
+	}
+	return c
+}
+
+// failures says who failed and why.
+func (p *page) failures(failures []executor.Failure) {
+	var causes buckets[cause]
+	for _, failure := range failures {
+		causes.add(causeOf(failure), cmp.Or(failure.Instance, failure.Group))
+	}
+	for i, each := range causes.keys {
+		if i <= maxDetailed {
+			p.line()
+		}
+		who := causes.names[each]
+		p.headline(each, strings.Join(foldSet(who, 0), ", "))
+		if i < maxDetailed {
+			p.evidence(each, len(who))
+		}
+	}
+}
+
+func (p *page) headline(c cause, who string) {
+	where := phaseName(c.Phase)
+	if c.Job != "" && !strings.Contains(c.Message, c.Job) {
+		where = c.Job + ", " + where
+	}
+	if who == "" {
+		who, where = where, ""
+	} else {
+		where = " (" + where + ")"
+	}
+	p.line("  ", p.paint(red, Clean(who)), p.paint(dim, Clean(where)), ": ", strings.Join(cleanLines(c.Message), "\n    "))
+}
+
+func phaseName(phase executor.Phase) string {
+	if phase == executor.PhaseAssert {
+		return "final check"
+	}
+	return strings.ReplaceAll(string(phase), "_", " ")
+}
+
+func (p *page) evidence(c cause, instances int) {
+	if c.probe != (executor.FailedProbe{}) {
+		itself := "the instance"
+		if instances > 1 {
+			itself = "each instance"
+		}
+		p.field("ran on", cleanLines(cmp.Or(c.probe.RanOn, itself)))
+		p.field("asked", excerpt(c.probe.Asked))
+		p.field("answer", excerpt(cmp.Or(c.probe.Answer, "(nothing)")))
+	}
+	p.field("output", cleanLines(c.Output))
+	p.field("hint", cleanLines(c.Hint))
+}
+
+// excerpt keeps a page of HTML from burying the summary.
+func excerpt(text string) []string {
+	lines := cleanLines(text)
+	if len(lines) > maxAnswerLines {
+		// A response explains itself at its start, and a command at its end.
+		lines = slices.Concat(lines[:maxAnswerLines/2], []string{"…"}, lines[len(lines)-maxAnswerLines/2:])
+	}
+	for i, line := range lines {
+		lines[i] = shorten(line, maxAnswerWidth)
+	}
+	return lines
+}
+
+func (p *page) field(label string, lines []string) {
+	for _, line := range lines {
+		p.line("    ", p.paint(dim, pad(label, len("output  "))), line)
+		label = ""
+	}
+}

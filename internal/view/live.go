@@ -1,0 +1,119 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+const maxBlockLines = 14
+
+var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// liveNarrator lets finished things scroll, and redraws a block below them.
+// The cursor rests at the start of the line after the block, and is never
+// hidden, so a killed process leaves the terminal in order.
+type liveNarrator struct {
+	style Style
+	size  func() (width, height int)
+	// drawn is the number of lines in the block on the screen.
+	drawn int
+}
+
+func (l *liveNarrator) entry(_ time.Time, e entry) string {
+	text := e.text
+	if e.subject != "" {
+		text = e.subject + ": " + text
+	}
+	switch e.kind {
+	case detailEntry:
+		return ""
+	case headingEntry:
+		text = l.style.paint(bold, text)
+	case doneEntry:
+		text = "  " + l.style.paint(green, "✓") + " " + text
+	case failedEntry:
+		text = "  " + l.style.paint(red, "✗") + " " + text
+	case warningEntry:
+		text = l.style.paint(yellow, "warning: ") + text
+	case noteEntry:
+		text = l.style.paint(yellow, text)
+	}
+	return l.erase() + text + "\n"
+}
+
+func (l *liveNarrator) erase() string {
+	// The carriage return also takes back a ^C that the terminal has echoed.
+	text := "\r\x1b[J"
+	if l.drawn > 0 {
+		text = fmt.Sprintf("\x1b[%dA", l.drawn) + text
+	}
+	l.drawn = 0
+	return text
+}
+
+func (l *liveNarrator) refresh(now time.Time, a *activity) string {
+	lines := l.block(now, a)
+	if len(lines)+l.drawn == 0 {
+		return ""
+	}
+	text := l.erase()
+	l.drawn = len(lines)
+	return text + strings.Join(append(lines, ""), "\n")
+}
+
+// block fits the screen: a line that wrapped or scrolled away could not be erased.
+func (l *liveNarrator) block(now time.Time, a *activity) []string {
+	width, height := l.size()
+	width--
+	room := max(1, min(maxBlockLines, height-2))
+
+	footer := tallies(a)
+	footer = footer[:min(len(footer), room/2)]
+	tasks := a.sorted()
+	if fit := room - len(footer); len(tasks) > fit {
+		footer = slices.Insert(footer, 0, fmt.Sprintf("and %d more", len(tasks)-fit+1))
+		tasks = tasks[:fit-1]
+	}
+
+	var lines []string
+	frame := string(spinner[now.UnixMilli()/100%int64(len(spinner))])
+	for _, t := range tasks {
+		text := "  " + frame + " " + cmp.Or(t.subject, a.deployment)
+		if t.wait != nil {
+			text += ": " + t.wait.Message
+		}
+		left := t.left(now)
+		if left != "" {
+			left = "  " + left
+		}
+		if len(left) > width/2 {
+			left = ""
+		}
+		lines = append(lines, shorten(Clean(text), width-len(left))+l.style.paint(dim, left))
+	}
+	for _, text := range footer {
+		lines = append(lines, l.style.paint(dim, shorten("    "+Clean(text), width)))
+	}
+	return lines
+}
+
+// tallies has a line for each group that is rolling.
+func tallies(a *activity) []string {
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(a.groups)) {
+		group := a.groups[name]
+		if group.batch == nil || group.done+group.failed >= group.planned {
+			continue
+		}
+		line := fmt.Sprintf("%s: %s, %d of %d done", name, batchName(group.batch), group.done, group.planned)
+		if group.failed > 0 {
+			line += fmt.Sprintf(", %d failed", group.failed)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}

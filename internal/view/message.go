@@ -1,0 +1,13 @@
+package view
+
+import "strings"
+
+// Error writes a message that ends a command. It may have several lines.
+func (s Style) Error(text string) string { return s.message(red, "error: ", text) }
+
+// Warning writes a message that does not end a command.
+func (s Style) Warning(text string) string { return s.message(yellow, "warning: ", text) }
+
+func (s Style) message(t tone, label, text string) string {
+	return s.paint(t, label) + strings.Join(cleanLines(text), "\n  ") + "\n"
+}

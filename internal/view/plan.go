@@ -1,0 +1,240 @@
+package view
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleetplan/fleetplan/planner"
+)
+
+// A plan for a huge fleet must fit a few screens. The JSON form is always whole.
+const (
+	maxPlanTerms = 60
+	maxPlanRows  = 40
+)
+
+// Plan writes a plan, without its warnings.
+func (s Style) Plan(plan *planner.Plan) string {
+	p := &page{Style: s}
+	p.line(p.paint(bold, "Plan for "+Clean(plan.Deployment)+": "+planSummary(plan)))
+	for _, release := range plan.Releases {
+		if release.Commit != "" {
+			p.line(Clean(fmt.Sprintf("Release %s %s is commit %.12s", release.Name, release.Version, release.Commit)))
+		}
+	}
+	p.topHooks("Before all groups: ", plan.Before)
+	for _, group := range plan.Groups {
+		if len(group.Batches)+len(group.Before)+len(group.After) > 0 {
+			p.group(group)
+		}
+	}
+	p.topHooks("After all groups: ", plan.After)
+	return p.String()
+}
+
+func planSummary(plan *planner.Plan) string {
+	if !plan.HasWork() {
+		return "nothing to do"
+	}
+	var actions buckets[planner.Action]
+	batches, hooks := 0, len(plan.Before)+len(plan.After)
+	for _, group := range plan.Groups {
+		batches += len(group.Batches)
+		hooks += len(group.Before) + len(group.After)
+		for _, batch := range group.Batches {
+			for _, instance := range batch.Instances {
+				actions.add(instance.Action, instance.ID)
+			}
+		}
+	}
+	var parts []string
+	for _, action := range actions.keys {
+		parts = append(parts, fmt.Sprintf("%d to %s", len(actions.names[action]), action))
+	}
+	if batches > 0 {
+		parts = append(parts, "in "+count(batches, "batch"))
+	}
+	if hooks > 0 {
+		parts = append(parts, count(hooks, "hook")+" to run")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (p *page) topHooks(label string, hooks []planner.Hook) {
+	if len(hooks) > 0 {
+		p.line()
+		p.list(normal, label, hookNames(hooks))
+	}
+}
+
+func hookNames(hooks []planner.Hook) []string {
+	names := make([]string, len(hooks))
+	for i, hook := range hooks {
+		names[i] = hook.Name
+	}
+	return names
+}
+
+// planLabel is the left column of a group. Only the first row of a section is labelled.
+func planLabel(name string, row int) string {
+	if row > 0 {
+		name = ""
+	}
+	return pad("  "+name, len("  Changes  "))
+}
+
+func (p *page) group(group planner.Group) {
+	p.line()
+	p.line(p.paint(bold, Clean(group.Name)), " (", count(group.Size, "instance"), ")")
+	if len(group.Before) > 0 {
+		p.list(dim, planLabel("Before", 0), hookNames(group.Before))
+	}
+	if len(group.Batches) > 0 {
+		p.changes(group)
+		p.batches(group)
+		p.list(dim, planLabel("Limits", 0), limits(group))
+		p.list(dim, planLabel("Watch", 0), watches(group))
+	}
+	if len(group.After) > 0 {
+		p.list(dim, planLabel("After", 0), hookNames(group.After))
+	}
+}
+
+// changes lists instances that share an action and its reasons once.
+func (p *page) changes(group planner.Group) {
+	type change struct {
+		action  planner.Action
+		reasons string
+	}
+	var changes buckets[change]
+	for _, batch := range group.Batches {
+		for _, instance := range batch.Instances {
+			changes.add(change{instance.Action, strings.Join(instance.Reasons, "\n")}, instance.ID)
+		}
+	}
+	for row, each := range changes.keys {
+		if row == maxPlanRows {
+			p.omitted(len(changes.keys)-row, "more change")
+			return
+		}
+		names := foldSet(hostNames(group.Name, changes.names[each]), maxPlanTerms)
+		p.list(dim, planLabel("Changes", row), append([]string{string(each.action) + " " + names[0]}, names[1:]...))
+		for _, reason := range cleanLines(each.reasons) {
+			p.line(planLabel("", 0), "  ", reason)
+		}
+	}
+}
+
+func (p *page) omitted(n int, noun string) {
+	p.line(planLabel("", 0), p.paint(dim, "and "+count(n, noun)+"; --json lists them all"))
+}
+
+// batchRow is a run of batches that differ only in their instances.
+type batchRow struct {
+	first, last int
+	batch       planner.Batch
+	ids         []string
+}
+
+func batchRows(batches []planner.Batch) []*batchRow {
+	var rows []*batchRow
+	var row *batchRow
+	for i, batch := range batches {
+		if row == nil || !alike(row.batch, batch) {
+			row = &batchRow{first: i + 1, batch: batch}
+			rows = append(rows, row)
+		}
+		row.last = i + 1
+		for _, instance := range batch.Instances {
+			row.ids = append(row.ids, instance.ID)
+		}
+	}
+	return rows
+}
+
+func alike(a, b planner.Batch) bool {
+	return a.Kind == b.Kind && a.Repair == b.Repair && a.Zone == b.Zone && len(a.Instances) == len(b.Instances)
+}
+
+func (r *batchRow) numbers() string {
+	if r.first == r.last {
+		return strconv.Itoa(r.first)
+	}
+	return fmt.Sprintf("%d-%d", r.first, r.last)
+}
+
+func (r *batchRow) pace() string {
+	text := fmt.Sprintf("%d at a time", len(r.batch.Instances))
+	if r.batch.Kind != planner.UpdateBatch {
+		text = string(r.batch.Kind)
+	}
+	if r.batch.Repair {
+		text += ", repair"
+	}
+	if r.batch.Zone != "" {
+		text += ", zone " + Clean(r.batch.Zone)
+	}
+	return text
+}
+
+func (p *page) batches(group planner.Group) {
+	rows := batchRows(group.Batches)
+	rows = rows[:min(len(rows), maxPlanRows)]
+	numberWidth, paceWidth := 0, 0
+	for _, row := range rows {
+		numberWidth = max(numberWidth, len(row.numbers()))
+		paceWidth = max(paceWidth, columns(row.pace()))
+	}
+	for i, row := range rows {
+		label := planLabel("Batches", i) + pad(row.numbers(), numberWidth+2) + pad(row.pace(), paceWidth+2)
+		p.list(dim, label, fold(hostNames(group.Name, row.ids), maxPlanTerms))
+	}
+	if rest := len(group.Batches) - rows[len(rows)-1].last; rest > 0 {
+		p.omitted(rest, "more batch")
+	}
+}
+
+func limits(group planner.Group) []string {
+	parts := []string{fmt.Sprintf("at most %d out of service", group.WorstCaseOut)}
+	if group.MinAvailable > 0 {
+		parts = append(parts, fmt.Sprintf("at least %d in service", group.MinAvailable))
+	}
+	if group.MaxFailures == 0 {
+		parts = append(parts, "stops at the first failure")
+	} else {
+		parts = append(parts, "tolerates "+count(group.MaxFailures, "failure"))
+	}
+	if group.Window == planner.Sliding {
+		parts = append(parts, "sliding window")
+	}
+	if !group.Serial {
+		parts = append(parts, "may roll beside other groups")
+	}
+	return parts
+}
+
+func watches(group planner.Group) []string {
+	canary, rest := group.Batches[0].WatchMS, group.Batches[len(group.Batches)-1].WatchMS
+	parts := []string{watch(rest)}
+	if canary != rest {
+		parts[0] += " (canary: " + strings.TrimPrefix(watch(canary), "healthy ") + ")"
+	}
+	if group.MinHealthyMS > 0 {
+		parts = append(parts, "and stays so for "+milliseconds(group.MinHealthyMS))
+	}
+	return parts
+}
+
+func watch(ms [2]int64) string {
+	switch ms[0] {
+	case ms[1]:
+		return "healthy after " + milliseconds(ms[1])
+	case 0:
+		return "healthy within " + milliseconds(ms[1])
+	}
+	return "healthy after " + milliseconds(ms[0]) + " to " + milliseconds(ms[1])
+}
+
+func milliseconds(n int64) string { return span(time.Duration(n) * time.Millisecond) }

@@ -1,0 +1,174 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetplan/fleetplan/executor"
+)
+
+// maxQuietTerms bounds lists that need no action. Failed and drained instances are always named.
+const maxQuietTerms = 12
+
+// Deployed writes the end of a deploy. Again is the command that continues it.
+func (s Style) Deployed(result *executor.Result, took time.Duration, again string) string {
+	p := &page{Style: s}
+	name := Clean(result.Deployment)
+	advice := "To continue, run:"
+	switch result.Outcome {
+	case executor.Succeeded:
+		if changes := changeCounts(result); changes != "" {
+			p.verdict(green, fmt.Sprintf("Deployed %s in %s", name, elapsed(took)), changes)
+		} else {
+			p.verdict(green, name+" is up to date", "no instance was changed")
+		}
+		p.report(result, nil)
+		return p.String()
+	case executor.Refused:
+		p.verdict(red, "Nothing was changed", result.Reason)
+		p.failures(unexplained(result))
+		return p.String()
+	case executor.WorkLeft:
+		p.verdict(yellow, "Deployed part of "+name, result.Reason)
+	case executor.Interrupted:
+		p.verdict(yellow, "The deploy of "+name+" was interrupted", "")
+	default:
+		p.verdict(red, "The deploy of "+name+" failed", result.Reason)
+		advice = "To continue, fix the cause and run:"
+	}
+	p.report(result, []executor.Status{
+		executor.StatusFailed, executor.StatusUnfinished, executor.StatusUpdated, executor.StatusAdopted, executor.StatusUntouched,
+	})
+	p.line()
+	p.line(advice)
+	p.line("  ", p.paint(bold, Clean(again)))
+	return p.String()
+}
+
+// Verified writes the end of a verify.
+func (s Style) Verified(result *executor.Result) string {
+	p := &page{Style: s}
+	name := Clean(result.Deployment)
+	switch result.Outcome {
+	case executor.Succeeded:
+		p.verdict(green, "Verified "+name, "no differences")
+	case executor.Differs:
+		p.verdict(red, name+" differs from its manifest", result.Reason)
+	default:
+		p.verdict(red, "Could not verify "+name, result.Reason)
+	}
+	p.report(result, nil)
+	return p.String()
+}
+
+func (p *page) verdict(t tone, headline, detail string) {
+	if detail != "" {
+		detail = ": " + Clean(detail)
+	}
+	p.line(p.paint(bold+";"+t, headline), detail)
+}
+
+// unexplained drops failures that only repeat the result's reason.
+func unexplained(result *executor.Result) []executor.Failure {
+	return slices.DeleteFunc(slices.Clone(result.Failures), func(f executor.Failure) bool {
+		return f == executor.Failure{Phase: f.Phase, Message: result.Reason}
+	})
+}
+
+func withStatus(result *executor.Result, status executor.Status) []string {
+	var ids []string
+	for _, instance := range result.Instances {
+		if instance.Status == status {
+			ids = append(ids, instance.ID)
+		}
+	}
+	return ids
+}
+
+// changeCounts is empty if the run changed no instance.
+func changeCounts(result *executor.Result) string {
+	var parts []string
+	for _, status := range []executor.Status{executor.StatusUpdated, executor.StatusAdopted, executor.StatusUnchanged} {
+		if n := len(withStatus(result, status)); n > 0 && (len(parts) > 0 || status != executor.StatusUnchanged) {
+			parts = append(parts, fmt.Sprintf("%d %s", n, status))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// report writes the failures, who has one of the statuses or was left out, and what was seen running.
+func (p *page) report(result *executor.Result, statuses []executor.Status) {
+	failures := unexplained(result)
+	p.failures(failures)
+
+	table := &page{Style: p.Style}
+	for _, status := range append(statuses, executor.StatusSkipped, executor.StatusExcluded, executor.StatusUnselected) {
+		ids := withStatus(result, status)
+		label := strings.ToUpper(string(status[:1])) + string(status[1:])
+		if status == executor.StatusFailed {
+			table.row(red, label, counted(ids, 0))
+		} else {
+			table.row(dim, label, counted(ids, maxQuietTerms))
+		}
+	}
+	table.fleet(result)
+	if len(failures) > 0 && table.Len() > 0 {
+		p.line()
+	}
+	p.WriteString(table.String())
+}
+
+// fleet writes what holds for instances whatever their status.
+func (p *page) fleet(result *executor.Result) {
+	var drained []string
+	var running, unverified buckets[string]
+	for _, instance := range result.Instances {
+		if instance.Drained {
+			drained = append(drained, instance.ID)
+		}
+		for _, job := range slices.Sorted(maps.Keys(instance.Versions)) {
+			running.add(job+" "+instance.Versions[job], instance.ID)
+		}
+		for _, job := range instance.Unverified {
+			unverified.add(job, instance.ID)
+		}
+	}
+	p.row(yellow, "Left drained", counted(drained, 0))
+
+	label := "Seen running"
+	for i, version := range running.keys {
+		// A version that is a digest differs on every instance.
+		if i == maxQuietTerms {
+			p.row(dim, "", []string{"and " + count(len(running.keys)-i, "more version")})
+			break
+		}
+		ids := running.names[version]
+		names := foldSet(ids, 3)
+		names[0] = fmt.Sprintf("%s on %s: %s", version, count(len(ids), "instance"), names[0])
+		p.row(dim, label, names)
+		label = ""
+	}
+	label = "Unverified"
+	for _, job := range unverified.keys {
+		p.row(yellow, label, []string{fmt.Sprintf("%s on %s: it has no live_version", job, count(len(unverified.names[job]), "instance"))})
+		label = ""
+	}
+}
+
+// counted folds IDs, and says how many there are where that is not plain to see.
+func counted(ids []string, limit int) []string {
+	terms := foldSet(ids, limit)
+	if len(ids) > 2 {
+		terms[len(terms)-1] += fmt.Sprintf(" (%d)", len(ids))
+	}
+	return terms
+}
+
+func (p *page) row(t tone, label string, items []string) {
+	if len(items) > 0 {
+		p.list(t, pad("  "+label, len("  Seen running  ")), items)
+	}
+}

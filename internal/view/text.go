@@ -1,0 +1,182 @@
+// Package view turns plans, events and results into text for people.
+//
+// All text that comes from a host or a user's file passes through Clean on its
+// way out, so that nothing can move the cursor or forge a line.
+package view
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/text/width"
+)
+
+// escapes matches a terminal's control sequences and operating system commands.
+var escapes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
+
+// Clean returns text as one line that a terminal shows and does not obey.
+func Clean(text string) string {
+	if strings.Contains(text, "\x1b") {
+		text = escapes.ReplaceAllString(text, "")
+	}
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case unicode.In(r, unicode.Cc, unicode.Bidi_Control):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// cleanLines cleans text that has several lines, and drops blank ones at its end.
+func cleanLines(text string) []string {
+	text = strings.TrimRightFunc(text, unicode.IsSpace)
+	if text == "" {
+		return nil
+	}
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(Clean(line), " ")
+	}
+	return lines
+}
+
+// columns is how wide a terminal draws text.
+func columns(text string) int {
+	total := 0
+	for _, r := range text {
+		total += runeColumns(r)
+	}
+	return total
+}
+
+func runeColumns(r rune) int {
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
+}
+
+// shorten cuts text to at most limit columns, and marks the cut.
+func shorten(text string, limit int) string {
+	if columns(text) <= limit {
+		return text
+	}
+	used := 0
+	for i, r := range text {
+		if used += runeColumns(r); used >= limit && limit > 0 {
+			return text[:i] + "…"
+		}
+	}
+	return ""
+}
+
+func pad(text string, to int) string {
+	return text + strings.Repeat(" ", max(0, to-columns(text)))
+}
+
+// count writes "1 batch" or "2 batches".
+func count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "ch"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// span writes a duration as a manifest does: 3m, not 3m0s.
+func span(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// elapsed writes a measured time with no more digits than a reader can use.
+func elapsed(d time.Duration) string {
+	if d < 10*time.Second {
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return span(d.Round(time.Second))
+}
+
+// Style says how an output may be written. The zero value is plain text.
+type Style struct {
+	Color bool
+	// Width is where lists wrap. Zero stands for a width that suits logs.
+	Width int
+}
+
+// tone is a terminal's code for a colour or a weight.
+type tone string
+
+const (
+	normal tone = ""
+	bold   tone = "1"
+	dim    tone = "2"
+	red    tone = "31"
+	green  tone = "32"
+	yellow tone = "33"
+)
+
+func (s Style) paint(t tone, text string) string {
+	if !s.Color || t == normal || text == "" {
+		return text
+	}
+	return "\x1b[" + string(t) + "m" + text + "\x1b[0m"
+}
+
+// page gathers the lines of one view.
+type page struct {
+	Style
+	strings.Builder
+}
+
+// line adds a line whose parts are clean already.
+func (p *page) line(parts ...string) {
+	for _, part := range parts {
+		p.WriteString(part)
+	}
+	p.WriteByte('\n')
+}
+
+// list adds items after a label, with commas, and wraps them below the first.
+func (p *page) list(t tone, label string, items []string) {
+	const logWidth = 110
+	limit := p.Width
+	if limit == 0 {
+		limit = logWidth
+	}
+	indent := columns(label)
+	p.WriteString(p.paint(t, label))
+	used := indent
+	for i, item := range items {
+		item = Clean(item)
+		if i < len(items)-1 {
+			item += ","
+		}
+		switch {
+		case i == 0:
+		case used+1+columns(item) > limit:
+			p.WriteString("\n" + strings.Repeat(" ", indent))
+			used = indent
+		default:
+			item = " " + item
+		}
+		p.WriteString(item)
+		used += columns(item)
+	}
+	p.line()
+}
