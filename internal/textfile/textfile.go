@@ -1,0 +1,52 @@
+// Package textfile is the one place that reads a user's input files.
+package textfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/fleetplan/fleetplan/internal/diag"
+)
+
+// MaxSize is the limit on an input file, in bytes.
+const MaxSize = 32 << 20
+
+// Read returns the exact bytes of a file, which may be a pipe.
+// If it cannot be opened or read, the error is an *fs.PathError.
+func Read(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadFrom(name, file)
+}
+
+// ReadFrom is Read for an input that is already open.
+func ReadFrom(name string, r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	if err != nil {
+		if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
+			err = pathErr.Err
+		}
+		return nil, &fs.PathError{Op: "read", Path: name, Err: err}
+	}
+	if len(data) > MaxSize {
+		return nil, diag.Errorf(diag.Pos{File: name}, "larger than the limit of %d MiB for an input file", MaxSize>>20)
+	}
+	return data, nil
+}
+
+// Decode returns text as UTF-8 with LF line ends and no byte order mark.
+// UTF-16 is known by its mark. Other bytes, valid or not, are left as they are.
+func Decode(data []byte) []byte {
+	// Neither decoder has an error to return: UTF-16 marks what it cannot read with U+FFFD.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+}
