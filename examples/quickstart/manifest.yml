@@ -39,7 +39,7 @@ instance_groups:
           while read -r owner <pid && [ "$owner" = $$ ]; do
             for question in question.*; do
               [ -f "$question" ] && [ ! -s "$question" ] &&
-                echo {{ shellquote .Properties.greeting }} from version {{ shellquote .Job.Version }} >"$question"
+                echo {{ shellQuote .Properties.greeting }} from version {{ shellQuote .Job.Version }} >"$question"
             done
             sleep 0.2
             [ $((ticks -= 1)) -gt 0 ] || rm pid

@@ -54,10 +54,10 @@ func planSummary(plan *planner.Plan) string {
 		parts = append(parts, fmt.Sprintf("%d to %s", len(actions.names[action]), action))
 	}
 	if batches > 0 {
-		parts = append(parts, "in "+count(batches, "batch"))
+		parts = append(parts, "in "+Count(batches, "batch"))
 	}
 	if hooks > 0 {
-		parts = append(parts, count(hooks, "hook")+" to run")
+		parts = append(parts, Count(hooks, "hook")+" to run")
 	}
 	return strings.Join(parts, ", ")
 }
@@ -87,7 +87,7 @@ func planLabel(name string, row int) string {
 
 func (p *page) group(group planner.Group) {
 	p.line()
-	p.line(p.paint(bold, Clean(group.Name)), " (", count(group.Size, "instance"), ")")
+	p.line(p.paint(bold, Clean(group.Name)), " (", Count(group.Size, "instance"), ")")
 	if len(group.Before) > 0 {
 		p.list(dim, planLabel("Before", 0), hookNames(group.Before))
 	}
@@ -128,7 +128,7 @@ func (p *page) changes(group planner.Group) {
 }
 
 func (p *page) omitted(n int, noun string) {
-	p.line(planLabel("", 0), p.paint(dim, "and "+count(n, noun)+"; --json lists them all"))
+	p.line(planLabel("", 0), p.paint(dim, "and "+Count(n, noun)+"; --json lists them all"))
 }
 
 // batchRow is a run of batches that differ only in their instances.
@@ -204,7 +204,7 @@ func limits(group planner.Group) []string {
 	if group.MaxFailures == 0 {
 		parts = append(parts, "stops at the first failure")
 	} else {
-		parts = append(parts, "tolerates "+count(group.MaxFailures, "failure"))
+		parts = append(parts, "tolerates "+Count(group.MaxFailures, "failure"))
 	}
 	if group.Window == planner.Sliding {
 		parts = append(parts, "sliding window")

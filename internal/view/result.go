@@ -25,12 +25,10 @@ func (s Style) Deployed(result *executor.Result, took time.Duration, again strin
 		} else {
 			p.verdict(green, name+" is up to date", "no instance was changed")
 		}
-		p.report(result, nil)
+		p.report(result, false)
 		return p.String()
 	case executor.Refused:
-		p.verdict(red, "Nothing was changed", result.Reason)
-		p.failures(unexplained(result))
-		return p.String()
+		return s.Refused(result)
 	case executor.WorkLeft:
 		p.verdict(yellow, "Deployed part of "+name, result.Reason)
 	case executor.Interrupted:
@@ -39,12 +37,18 @@ func (s Style) Deployed(result *executor.Result, took time.Duration, again strin
 		p.verdict(red, "The deploy of "+name+" failed", result.Reason)
 		advice = "To continue, fix the cause and run:"
 	}
-	p.report(result, []executor.Status{
-		executor.StatusFailed, executor.StatusUnfinished, executor.StatusUpdated, executor.StatusAdopted, executor.StatusUntouched,
-	})
+	p.report(result, true)
 	p.line()
 	p.line(advice)
 	p.line("  ", p.paint(bold, Clean(again)))
+	return p.String()
+}
+
+// Refused writes the end of a run that was refused, or of a dry run that came to no plan.
+func (s Style) Refused(result *executor.Result) string {
+	p := &page{Style: s}
+	p.verdict(red, "Nothing was changed", result.Reason)
+	p.failures(unexplained(result))
 	return p.String()
 }
 
@@ -60,7 +64,7 @@ func (s Style) Verified(result *executor.Result) string {
 	default:
 		p.verdict(red, "Could not verify "+name, result.Reason)
 	}
-	p.report(result, nil)
+	p.report(result, false)
 	return p.String()
 }
 
@@ -99,36 +103,46 @@ func changeCounts(result *executor.Result) string {
 	return strings.Join(parts, ", ")
 }
 
-// report writes the failures, who has one of the statuses or was left out, and what was seen running.
-func (p *page) report(result *executor.Result, statuses []executor.Status) {
+// report writes the failures, who was left out, and what was seen running. For
+// a deploy that was cut short, it also says how far each instance got.
+func (p *page) report(result *executor.Result, cutShort bool) {
 	failures := unexplained(result)
 	p.failures(failures)
 
 	table := &page{Style: p.Style}
-	for _, status := range append(statuses, executor.StatusSkipped, executor.StatusExcluded, executor.StatusUnselected) {
-		ids := withStatus(result, status)
-		label := strings.ToUpper(string(status[:1])) + string(status[1:])
-		if status == executor.StatusFailed {
-			table.row(red, label, counted(ids, 0))
-		} else {
-			table.row(dim, label, counted(ids, maxQuietTerms))
-		}
+	statuses := []executor.Status{executor.StatusSkipped, executor.StatusExcluded, executor.StatusUnselected}
+	if cutShort {
+		table.row(red, "Failed", counted(withStatus(result, executor.StatusFailed), 0))
+		statuses = append([]executor.Status{
+			executor.StatusUnfinished, executor.StatusUpdated, executor.StatusAdopted, executor.StatusUntouched,
+		}, statuses...)
 	}
-	table.fleet(result)
+	table.row(yellow, "Left drained", counted(drained(result), 0))
+	for _, status := range statuses {
+		label := strings.ToUpper(string(status[:1])) + string(status[1:])
+		table.row(dim, label, counted(withStatus(result, status), maxQuietTerms))
+	}
+	table.versions(result)
 	if len(failures) > 0 && table.Len() > 0 {
 		p.line()
 	}
 	p.WriteString(table.String())
 }
 
-// fleet writes what holds for instances whatever their status.
-func (p *page) fleet(result *executor.Result) {
-	var drained []string
-	var running, unverified buckets[string]
+func drained(result *executor.Result) []string {
+	var ids []string
 	for _, instance := range result.Instances {
 		if instance.Drained {
-			drained = append(drained, instance.ID)
+			ids = append(ids, instance.ID)
 		}
+	}
+	return ids
+}
+
+// versions writes what was seen running, and what could not be asked.
+func (p *page) versions(result *executor.Result) {
+	var running, unverified buckets[string]
+	for _, instance := range result.Instances {
 		for _, job := range slices.Sorted(maps.Keys(instance.Versions)) {
 			running.add(job+" "+instance.Versions[job], instance.ID)
 		}
@@ -136,24 +150,23 @@ func (p *page) fleet(result *executor.Result) {
 			unverified.add(job, instance.ID)
 		}
 	}
-	p.row(yellow, "Left drained", counted(drained, 0))
 
 	label := "Seen running"
 	for i, version := range running.keys {
 		// A version that is a digest differs on every instance.
 		if i == maxQuietTerms {
-			p.row(dim, "", []string{"and " + count(len(running.keys)-i, "more version")})
+			p.row(dim, "", []string{"and " + Count(len(running.keys)-i, "more version")})
 			break
 		}
 		ids := running.names[version]
 		names := foldSet(ids, 3)
-		names[0] = fmt.Sprintf("%s on %s: %s", version, count(len(ids), "instance"), names[0])
+		names[0] = fmt.Sprintf("%s on %s: %s", version, Count(len(ids), "instance"), names[0])
 		p.row(dim, label, names)
 		label = ""
 	}
 	label = "Unverified"
 	for _, job := range unverified.keys {
-		p.row(yellow, label, []string{fmt.Sprintf("%s on %s: it has no live_version", job, count(len(unverified.names[job]), "instance"))})
+		p.row(yellow, label, []string{fmt.Sprintf("%s on %s: it has no live_version", job, Count(len(unverified.names[job]), "instance"))})
 		label = ""
 	}
 }

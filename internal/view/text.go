@@ -80,8 +80,8 @@ func pad(text string, to int) string {
 	return text + strings.Repeat(" ", max(0, to-columns(text)))
 }
 
-// count writes "1 batch" or "2 batches".
-func count(n int, noun string) string {
+// Count writes "1 batch" or "2 batches".
+func Count(n int, noun string) string {
 	switch {
 	case n == 1:
 	case strings.HasSuffix(noun, "ch"):
