@@ -46,9 +46,14 @@ const (
 var noSandbox = "TestMain does not call testbed.Main"
 
 // Main runs a package's tests in new network, PID and mount namespaces, and
-// exits. Whatever they started ends with them. Each setup function runs first,
-// in the process that runs the tests, and returns its clean-up.
-func Main(m *testing.M, setups ...func() (cleanup func())) {
+// exits. Whatever they started ends with them.
+func Main(m *testing.M) {
+	MainAfter(m, func() (func(), error) { return func() {}, nil })
+}
+
+// MainAfter is Main with a set-up that runs first, outside the sandbox, where
+// there is a network. It passes what it made to the tests in the environment.
+func MainAfter(m *testing.M, setUp func() (cleanUp func(), err error)) {
 	switch filepath.Base(os.Args[0]) {
 	case roleApp:
 		exitWith(runApp(os.Args[1:]))
@@ -57,23 +62,22 @@ func Main(m *testing.M, setups ...func() (cleanup func())) {
 	case roleSandbox:
 		exitWith(initSandbox(os.Args[1:]))
 	}
+	if os.Getenv(sandboxVariable) != "" {
+		noSandbox = ""
+		os.Exit(m.Run())
+	}
 
-	noSandbox = ""
-	if os.Getenv(sandboxVariable) == "" {
-		status, err := runSandboxed()
-		if err == nil {
-			os.Exit(status)
-		}
+	cleanUp, err := setUp()
+	if err != nil {
+		exitWith(err)
+	}
+	status, err := runSandboxed()
+	if err != nil {
 		noSandbox = err.Error()
+		status = m.Run()
 	}
-	os.Exit(runTests(m, setups))
-}
-
-func runTests(m *testing.M, setups []func() func()) int {
-	for _, setup := range setups {
-		defer setup()()
-	}
-	return m.Run()
+	cleanUp()
+	os.Exit(status)
 }
 
 func exitWith(err error) {
