@@ -121,3 +121,8 @@ func (p *Plan) HasWork() bool {
 	}
 	return len(p.Before)+len(p.After) > 0
 }
+
+// Continues says whether a sliding window may run on from the previous batch into this one.
+func (b Batch) Continues(previous Batch) bool {
+	return b.Kind == UpdateBatch && previous.Kind == UpdateBatch && b.Repair == previous.Repair && b.Zone == previous.Zone
+}

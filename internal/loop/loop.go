@@ -1,0 +1,113 @@
+// Package loop runs decisions as a single-threaded state machine: results go
+// in, and typed operations and timers come out.
+//
+// The machine is written as tasks, which are coroutines. Exactly one runs at a
+// time, and only until it waits, so they share state without locks. Given the
+// same results at the same times, they do the same things in the same order.
+// All I/O, goroutines and clocks belong to the Driver.
+package loop
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+)
+
+// Driver carries out a machine's operations, and keeps its time.
+type Driver interface {
+	Now() time.Time
+	// Start begins an operation, and does not wait for it.
+	Start(*Op)
+	// Next returns an operation that has ended, or nil once the deadline has
+	// come. A zero deadline never comes. An error ends the machine where it stands.
+	Next(deadline time.Time) (*Op, error)
+}
+
+// Op is one operation that a task waits for.
+type Op struct {
+	// Request is the operation's typed argument.
+	Request any
+	// Perform carries it out, and keeps the result for the task.
+	Perform func(context.Context)
+
+	task *Task
+}
+
+type machine struct {
+	driver  Driver
+	ready   []*Task
+	waiting []*Task
+	alive   map[*Task]bool
+}
+
+// Run runs main and the tasks that it starts, until main returns or the driver
+// fails. Other tasks are then abandoned, so their deferred calls must not wait.
+func Run(driver Driver, main func(*Task)) error {
+	m := &machine{driver: driver, alive: map[*Task]bool{}}
+	defer func() {
+		for task := range m.alive {
+			task.abandon()
+		}
+	}()
+	first := m.spawn(main)
+	for {
+		for len(m.ready) > 0 {
+			task := m.ready[0]
+			m.ready = m.ready[1:]
+			if _, more := task.resume(); !more {
+				delete(m.alive, task)
+			}
+			if !m.alive[first] {
+				return nil
+			}
+		}
+		deadline := m.wake()
+		if len(m.ready) > 0 {
+			continue
+		}
+		op, err := driver.Next(deadline)
+		if err != nil {
+			return err
+		}
+		if op != nil {
+			m.ready = append(m.ready, op.task)
+		}
+	}
+}
+
+// wake readies the tasks whose wait is over, and returns the others' earliest deadline.
+func (m *machine) wake() (earliest time.Time) {
+	now := m.driver.Now()
+	m.waiting = slices.DeleteFunc(m.waiting, func(task *Task) bool {
+		timed := !task.deadline.IsZero()
+		if timed && !now.Before(task.deadline) || task.condition() {
+			m.ready = append(m.ready, task)
+			return true
+		}
+		if timed && (earliest.IsZero() || task.deadline.Before(earliest)) {
+			earliest = task.deadline
+		}
+		return false
+	})
+	return earliest
+}
+
+// abandoned unwinds the stack of a task that will never be resumed.
+type abandoned struct{}
+
+func (m *machine) spawn(body func(*Task)) *Task {
+	task := &Task{machine: m}
+	task.resume, task.abandon = iter.Pull(func(yield func(struct{}) bool) {
+		task.yield = yield
+		defer func() {
+			if task.unwinding {
+				_ = recover()
+			}
+		}()
+		body(task)
+	})
+	m.alive[task] = true
+	m.ready = append(m.ready, task)
+	return task
+}

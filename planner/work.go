@@ -1,0 +1,116 @@
+package planner
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+// workFor compares an instance's jobs with its state. There is work if there is a reason.
+func workFor(id string, jobs []manifest.Job, state InstanceState, restart bool) Instance {
+	work := Instance{ID: id, Jobs: []JobWork{}}
+	restart = restart && !state.Restarted
+	if state.Unfinished {
+		work.Reasons = append(work.Reasons, unfinishedReason(state.Failure))
+	}
+	if state.Drained != "" {
+		work.Reasons = append(work.Reasons, state.Drained)
+	}
+	returnsOnly := len(work.Reasons) > 0
+	if state.OutOfPool != "" {
+		work.Reasons = append(work.Reasons, state.OutOfPool)
+	}
+	if restart {
+		work.Reasons = append(work.Reasons, "restart requested")
+	}
+
+	var adopted, applied, changed int
+	for _, job := range jobs {
+		have := state.Jobs[job.Name]
+		if have.Matches && !restart && state.OutOfPool == "" {
+			adopted++
+			work.Jobs = append(work.Jobs, JobWork{Name: job.Name, Adopt: true})
+			work.Reasons = append(work.Reasons, job.Name+": already runs as it should")
+			continue
+		}
+		changes, faults := changesOf(job, have), faultsOf(job, have)
+		for _, reason := range append(changes, faults...) {
+			work.Reasons = append(work.Reasons, job.Name+": "+reason)
+		}
+		if have.Digest != "" {
+			applied++
+		}
+		if len(changes) > 0 || have.Unfinished {
+			changed++
+		}
+		// A debt explains a wrong version, so paying it is enough.
+		repair := state.OutOfPool != "" || have.Unhealthy != "" || have.WrongVersion != "" && len(have.Owed) == 0
+		if len(changes)+len(faults) > 0 || have.Unfinished || repair || restart {
+			work.Jobs = append(work.Jobs, JobWork{Name: job.Name, Repair: repair, Restart: restart})
+		}
+	}
+
+	switch {
+	case adopted == len(jobs) && !returnsOnly:
+		work.Action = Adopt
+	case applied+adopted == 0:
+		work.Action = Create
+	case changed == 0 && len(work.Jobs) > adopted:
+		work.Action = Restart
+	default:
+		work.Action = Update
+	}
+	return work
+}
+
+func unfinishedReason(failure string) string {
+	if failure == "" {
+		return "its last update did not finish"
+	}
+	return "its last update failed: " + failure
+}
+
+// changesOf lists what the job's steps have to change.
+func changesOf(job manifest.Job, have JobState) []string {
+	switch {
+	case have.Digest == "" && job.Version == "":
+		return []string{"new"}
+	case have.Digest == "":
+		return []string{"new, version " + job.Version}
+	case have.Version != job.Version:
+		return []string{fmt.Sprintf("version %s -> %s", orNone(have.Version), orNone(job.Version))}
+	case have.Digest != job.Digest:
+		return []string{"inputs changed"}
+	case have.SecretsChanged:
+		return []string{"a secret changed"}
+	}
+	var drift []string
+	for _, file := range have.Drift {
+		drift = append(drift, "drifted: "+file)
+	}
+	return drift
+}
+
+// faultsOf lists what is wrong with the job as it runs.
+func faultsOf(job manifest.Job, have JobState) []string {
+	var faults []string
+	if len(have.Owed) > 0 {
+		faults = append(faults, "owes "+strings.Join(have.Owed, ", "))
+	}
+	switch {
+	case have.Digest == "":
+	case have.Unhealthy != "":
+		faults = append(faults, "unhealthy: "+have.Unhealthy)
+	case have.WrongVersion != "" && have.Digest == job.Digest:
+		faults = append(faults, have.WrongVersion)
+	}
+	return faults
+}
+
+func orNone(version string) string {
+	if version == "" {
+		return "none"
+	}
+	return version
+}
