@@ -14,12 +14,12 @@ import (
 // Apply applies the ops of each patch in order, and adds the patches' warnings
 // to the document's. It stops at the first op that fails, which may be half done.
 func (d *Document) Apply(patches ...*Patch) error {
-	total := sizeOf(d.Root)
+	total, known := sizeOf(d.Root), &index{tables: map[indexedField]map[*yaml.Node]*table{}}
 	for _, patch := range patches {
 		d.Warnings = append(d.Warnings, patch.file.Warnings...)
 		for i := range patch.ops {
 			o := &patch.ops[i]
-			e := edit{search: search{doc: d, path: o.path}, op: o, file: patch.file, total: &total}
+			e := edit{search: search{doc: d, path: o.path, index: known}, op: o, file: patch.file, total: &total}
 			if err := e.run(); err != nil {
 				problem := diag.Errorf(o.pos, "%s %s: %v", o.kind, o.text, err)
 				if o.advice != "" {
@@ -112,6 +112,7 @@ func (e *edit) put(at slot) error {
 		e.attach(at, node)
 		return nil
 	}
+	e.changing(at)
 	earlier := e.doc.trailOf(at.node)
 	e.doc.forget(at.node)
 	e.doc.graft(at.node, e.file, e.op.value, brought)
@@ -119,7 +120,25 @@ func (e *edit) put(at slot) error {
 	return nil
 }
 
+// changing tells the index that a slot is about to be filled, overwritten or removed.
+func (e *edit) changing(at slot) {
+	if at.node != nil && len(at.node.Content) > 0 {
+		e.index.drop(at.node)
+	}
+	if at.parent == nil {
+		return
+	}
+	inMap := at.parent.Kind == yaml.MappingNode
+	if inMap {
+		e.index.dropField(e.path[at.segment].key)
+	}
+	if !e.adding || !inMap && at.index < len(at.parent.Content) {
+		e.index.drop(at.parent)
+	}
+}
+
 func (e *edit) attach(at slot, node *yaml.Node) {
+	e.changing(at)
 	if at.parent.Kind == yaml.SequenceNode {
 		at.parent.Content = slices.Insert(at.parent.Content, at.index, node)
 		return
@@ -138,6 +157,7 @@ func (e *edit) remove(slots []slot, step *Step) error {
 		if at.node == nil {
 			continue
 		}
+		e.changing(at)
 		first := at.index
 		if at.parent.Kind == yaml.MappingNode {
 			first--

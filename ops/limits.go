@@ -19,7 +19,7 @@ type size struct{ nodes, text, depth int }
 func (s size) check() error {
 	switch {
 	case s.depth > maxDepth:
-		return fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
+		return fmt.Errorf("nests deeper than the limit of %d levels", maxDepth)
 	case s.nodes > maxNodes:
 		return fmt.Errorf("expands past the limit of %d million nodes", maxNodes/1_000_000)
 	case s.text > maxText:

@@ -29,8 +29,9 @@ func (e *missError) Error() string { return e.text }
 
 // search follows one path through a document.
 type search struct {
-	doc  *Document
-	path path
+	doc   *Document
+	path  path
+	index *index
 	// adding allows -, :before and :after.
 	adding bool
 	// line is given to the nodes that optional segments make.
@@ -88,7 +89,11 @@ func (s *search) step(node *yaml.Node, i int) (slot, error) {
 		}
 		return s.item(node, index, i)
 	}
-	if index := valueIndex(node, seg.key); index >= 0 {
+	index, known := s.index.place(node, mapKeys, seg.key)
+	if !known {
+		index = valueIndex(node, seg.key)
+	}
+	if index >= 0 {
 		return slot{node.Content[index], node, index, i}, nil
 	}
 	if !seg.optional {
@@ -107,6 +112,8 @@ func (s *search) checkKind(node *yaml.Node, i int) error {
 	}
 	got := Describe(node)
 	switch {
+	case node.Kind == yaml.MappingNode && s.path[i].kind == byIndex:
+		got += fmt.Sprintf(`; for a key that is the string "%s", write %[1]s?`, s.path[i].text)
 	case node.Kind == yaml.MappingNode:
 		got += ": " + existing(s.path[i].key, keysOf(node))
 	case node.Kind == yaml.SequenceNode:
@@ -117,10 +124,14 @@ func (s *search) checkKind(node *yaml.Node, i int) error {
 	return fmt.Errorf("segment %q needs %s, but %s is %s", s.path[i].text, wanted, s.path.above(i), got)
 }
 
-// match returns the index of the one item that segment i matches, or -1 if it may match none and does.
+// match returns the index of the one item that segment i matches, or nowhere if it may match none and does.
 func (s *search) match(list *yaml.Node, i int) (int, error) {
 	seg := &s.path[i]
-	found := -1
+	found, known := s.index.place(list, indexedField{seg.key, true}, seg.value)
+	if known && (found != nowhere || seg.optional) {
+		return found, nil
+	}
+	found = nowhere
 	for index, item := range list.Content {
 		if field := Field(item, seg.key); field == nil || field.Value != seg.value || field.Tag != tagString {
 			continue

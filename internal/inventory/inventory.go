@@ -26,7 +26,7 @@ const (
 )
 
 var (
-	errTooDeep        = errors.New("nested deeper than the limit of 200 levels")
+	errTooDeep        = errors.New("nests deeper than the limit of 200 levels")
 	errTooManyEntries = errors.New("expands past the limit of 5 million entries")
 )
 
@@ -221,7 +221,7 @@ func (g *group) measure(below int) error {
 	case g.depth == measuring:
 		return diag.Errorf(g.pos, "group %q is among its own children", g.name)
 	case below+g.depth > maxNesting:
-		return diag.Errorf(g.pos, "groups are %v", errTooDeep)
+		return diag.Errorf(g.pos, "group %q %v", g.name, errTooDeep)
 	case g.depth > 0:
 		return nil
 	}

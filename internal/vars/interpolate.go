@@ -172,9 +172,9 @@ func (r *Result) Text() ([]byte, error) {
 	if root := r.value.Root; r.options.Path != "" && root.Tag == tagString {
 		return []byte(root.Value + "\n"), nil
 	}
-	text, err := r.value.YAML()
-	if err != nil || r.options.Explain == "" {
-		return text, err
+	text := r.value.YAML()
+	if r.options.Explain == "" {
+		return text, nil
 	}
 	out := bytes.NewBuffer(append(text, '\n'))
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
@@ -190,7 +190,7 @@ func (r *Result) Text() ([]byte, error) {
 			fmt.Fprintf(table, "%s\t((%s)) from %s\n", step.Pos, step.Variable, step.Source)
 		}
 	}
-	err = table.Flush()
+	err := table.Flush()
 	return out.Bytes(), err
 }
 

@@ -116,11 +116,8 @@ func (s *Set) save(folder *os.File) error {
 			return err
 		}
 	}
-	text, err := file.YAML()
-	if err == nil {
-		err = replaceFile(folder, st.target(), append([]byte(storeHeader+storeFormat+"\n"), text...))
-	}
-	if err != nil {
+	text := append([]byte(storeHeader+storeFormat+"\n"), file.YAML()...)
+	if err := replaceFile(folder, st.target(), text); err != nil {
 		return fmt.Errorf("saving the vars store %s: %w", st.path, err)
 	}
 	st.seen, st.pending, st.issuers = entries(file), nil, nil
