@@ -1,0 +1,164 @@
+package host_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+const ledgerFolder = ".fleetplan/ledgers/v1/%53hop"
+
+func lookingChangesNothing(r *rig) {
+	facts, err := r.Open(r.Context(), fleet.Open{})
+	must(r, err)
+	equal(r, facts, fleet.Facts{Dir: r.dir, Root: r.dir + "/.fleetplan", BootID: strings.TrimSpace(r.sh("cat /proc/sys/kernel/random/boot_id 2>/dev/null || :"))})
+	fresh, err := r.Open(r.Context(), fleet.Open{Fresh: true})
+	must(r, err)
+	equal(r, fresh, facts)
+	equal(r, r.read(fleet.Read{Stamp: &r.fence}), fleet.Reading{})
+	r.claim(fleet.Claim{Slot: r.slot, Holder: fleet.Holder{ID: "me"}, Release: true})
+	_, err = r.Settle(r.Context(), r.slot)
+	must(r, err)
+	equal(r, r.probe("true", nil).OK, true)
+	r.want("ls -A", "")
+}
+
+func journals(r *rig) {
+	r.write(fleet.Write{Lines: []byte(hostile)})
+	r.write(fleet.Write{Lines: []byte("\n\n")})
+	r.wantJournal(hostile + "\n\n")
+	r.write(fleet.Write{Lines: []byte("new"), Replace: true})
+	r.wantJournal("new")
+	r.want("ls -ld .fleetplan "+ledgerFolder+"/journals/* | cut -c1-10 | grep rw", "drwx------\n-rw-------\n")
+
+	names := []string{"", "@deployment", "a", "A", "..", "a+b", strings.Repeat("é", 300), strings.Repeat("é", 301)}
+	for _, r.slot.Name = range names {
+		r.write(fleet.Write{Lines: []byte("of " + r.slot.Name)})
+	}
+	for _, r.slot.Name = range names {
+		r.wantJournal("of " + r.slot.Name)
+		equal(r, string(r.read(fleet.Read{}).Record), "of ")
+	}
+}
+
+func fences(r *rig) {
+	r.write(fleet.Write{Lines: []byte("1")})
+	for epoch := range uint64(12) {
+		newer := fleet.Fence{Epoch: epoch + 2, Holder: "second"}
+		equal(r, r.read(fleet.Read{Stamp: &newer}).Fence, newer)
+	}
+	newest := fleet.Fence{Epoch: 13, Holder: "second"}
+	equal(r, r.read(fleet.Read{Stamp: &r.fence}).Fence, newest)
+	r.want("[ $(ls "+ledgerFolder+"/fences | wc -l) -lt 10 ]", "")
+
+	for _, r.fence = range []fleet.Fence{{}, {Epoch: 9, Holder: "second"}, {Epoch: 13, Holder: "third"}} {
+		_, write := r.Write(r.Context(), fleet.Write{Fence: r.fence, Slot: r.slot, Lines: []byte("stale")})
+		_, stage := r.Stage(r.Context(), fleet.Stage{Fence: r.fence, Slot: r.slot})
+		_, command := r.Apply(r.Context(), r.attempt(run("touch ran")))
+		_, template := r.Apply(r.Context(), r.attempt(file("ran", "")))
+		for _, err := range []error{write, stage, command, template} {
+			if !errors.Is(err, fleet.ErrFenced) {
+				r.Errorf("with fence %v: %v", r.fence, err)
+			}
+		}
+	}
+	r.wantJournal("1")
+	r.want("ls", "")
+}
+
+func fenceRace(r *rig) {
+	for epoch := range uint64(10) {
+		var passed atomic.Int32
+		var racers sync.WaitGroup
+		for i := range 4 {
+			racers.Go(func() {
+				_, err := r.Write(r.Context(), fleet.Write{Fence: fleet.Fence{Epoch: epoch + 1, Holder: fmt.Sprint("h", i)}, Slot: r.slot})
+				if err == nil {
+					passed.Add(1)
+				} else if !errors.Is(err, fleet.ErrFenced) {
+					r.Error(err)
+				}
+			})
+		}
+		racers.Wait()
+		equal(r, passed.Load(), 1)
+	}
+}
+
+func (r *rig) claim(claim fleet.Claim) fleet.Claims {
+	r.Helper()
+	claims, err := r.Claim(r.Context(), claim)
+	must(r, err)
+	return claims
+}
+
+// ageless rounds ages to hours, which a test's own pace cannot affect.
+func ageless(rivals []fleet.Rival) []fleet.Rival {
+	for i := range rivals {
+		rivals[i].Age = rivals[i].Age.Round(time.Hour)
+	}
+	return rivals
+}
+
+func leases(r *rig) {
+	r.slot.Name = ""
+	first := fleet.Claim{Slot: r.slot, Holder: fleet.Holder{ID: "first", Command: hostile, Started: time.Unix(9, 0).UTC()}}
+	second := fleet.Claim{Slot: r.slot, Holder: fleet.Holder{ID: "second"}}
+	equal(r, r.claim(first), fleet.Claims{})
+	r.write(fleet.Write{Lines: []byte("record")})
+	seen := r.claim(second)
+	equal(r, ageless(seen.Rivals), []fleet.Rival{{Slot: r.slot, Holder: first.Holder}})
+	equal(r, seen.Fence, r.fence)
+	equal(r, string(seen.Record), "record")
+	equal(r, len(r.read(fleet.Read{}).Leases), 2)
+
+	r.sh("TZ=UTC touch -t " + time.Now().UTC().Add(-2*time.Hour).Format("200601021504") + " " + ledgerFolder + "/claims/*first")
+	equal(r, ageless(r.claim(second).Rivals)[0].Age, 2*time.Hour)
+	r.claim(first)
+	equal(r, ageless(r.claim(second).Rivals)[0].Age, 0)
+
+	r.sh(`printf '{"depl' >` + ledgerFolder + "/claims/@deployment+torn")
+	second.Evict = []string{"first"}
+	equal(r, ageless(r.claim(second).Rivals), []fleet.Rival{{Slot: r.slot, Holder: fleet.Holder{ID: "torn"}}})
+	second.Evict, second.Release = []string{"torn"}, true
+	r.claim(second)
+	equal(r, r.read(fleet.Read{}).Leases, nil)
+}
+
+func holds(r *rig) {
+	mine := fleet.Claim{Slot: r.slot, Holder: fleet.Holder{ID: r.fence.Holder}}
+	theirs := fleet.Claim{Slot: fleet.Slot{Deployment: "blog", Name: "web/0"}, Holder: fleet.Holder{ID: "other"}}
+	r.claim(fleet.Claim{Slot: fleet.Slot{Deployment: "blog"}, Holder: theirs.Holder})
+	r.claim(fleet.Claim{Slot: fleet.Slot{Deployment: "blog", Name: "web/1"}, Holder: fleet.Holder{ID: "earlier"}})
+	mine.Evict = []string{"earlier"}
+	equal(r, r.claim(mine), fleet.Claims{})
+
+	r.startAndCut(r.attempt(run(blocked)))
+	equal(r, ageless(r.claim(theirs).Rivals), []fleet.Rival{{Slot: r.slot, Holder: mine.Holder, Running: true}})
+	r.write(fleet.Write{Done: true})
+	equal(r, r.claim(theirs).Rivals, nil)
+	equal(r, r.read(fleet.Read{}).Running, true)
+	r.finish()
+	r.write(fleet.Write{Done: true})
+	r.want("ls "+ledgerFolder+"/attempts", "")
+}
+
+func movedLedger(r *rig) {
+	r.write(fleet.Write{Lines: []byte("debt")})
+	read := fleet.Read{FormerRoots: []string{"/nowhere", r.dir + "/.fleetplan"}, Steps: []manifest.Step{run("true")}}
+	equal(r, r.read(read).MovedFrom, "")
+	r.dir = r.base + "/new place"
+	r.connect()
+	r.claim(fleet.Claim{Slot: fleet.Slot{Deployment: r.slot.Deployment}, Holder: fleet.Holder{ID: "me"}})
+	reading := r.read(read)
+	equal(r, reading.MovedFrom, read.FormerRoots[1])
+	r.sh(reading.MoveCommand)
+	reading = r.read(read)
+	equal(r, []any{reading.MovedFrom, string(reading.Journal), reading.Fence}, []any{"", "debt", r.fence})
+}

@@ -1,0 +1,114 @@
+# shellcheck shell=sh disable=SC2154,SC2034,SC3013,SC2015
+#
+# Artifact steps. A request sets _dest, _version (the folder's name), _link, _keep,
+# _notes (fleetplan's own folder in _dest) and _work (a prefix for the slot's temporary folders).
+#
+# Each folder that fleetplan made has a note in $_notes/made. Its lines are
+# "NUMBER LINK", one for each time that it was put in use; a higher number is later.
+#
+# Things are renamed by moving them, under their final name, into their parent.
+# That is one rename everywhere, whatever is at the destination.
+
+fp_artifact_is_staged() {
+	[ -d "$_dest/$_version" ] && [ -f "$_notes/made/$_version" ]
+}
+
+fp_linked() {
+	[ -L "$_link" ] && [ "$_link" -ef "$_dest/$_version" ]
+}
+
+fp_artifact_differs() {
+	if ! fp_artifact_is_staged; then
+		_differs="folder $_version is missing"
+	elif ! fp_linked; then
+		_differs="link does not point at $_version"
+	fi
+}
+
+# fp_discard FOLDER... renames before it deletes, so that no folder is ever half there.
+fp_discard() {
+	for _path; do
+		[ -d "$_path" ] || continue
+		_trash=$_work.$_tag.trash
+		mv "$_path" "$_trash" || return
+		rm -rf "$_trash" 2>/dev/null || { chmod -R u+rwx "$_trash" && rm -rf "$_trash"; } || return
+	done
+}
+
+fp_refuse_upload() {
+	fp_discard "$_upload"
+	fp_die "$1"
+}
+
+# fp_upload_artifact reads a tar if _tar holds the flags for it, and otherwise the file _file.
+fp_upload_artifact() {
+	if [ -e "$_dest/$_version" ] && [ ! -f "$_notes/made/$_version" ]; then
+		fp_die "$_dest/$_version exists, and fleetplan did not make it"
+	fi
+	fp_discard "$_work".*
+	umask 022
+	_upload=$_work.$_tag _new=$_work.$_tag/new/$_version
+	mkdir -p "$_notes/made" "$_new" || fp_die "cannot write in $_dest"
+	cat >"$_upload/data" && fp_holds "$_upload/data" "$_sha256" || fp_refuse_upload 'the upload did not arrive whole'
+	if [ -n "$_tar" ]; then
+		(cd "$_new" && exec tar "$_tar" - <"$_upload/data") && rm -f "$_upload/data" && chmod 755 "$_new" && fp_sync -f "$_new"
+	else
+		mv "$_upload/data" "$_new/$_file" && chmod 755 "$_new/$_file" && fp_sync "$_new/$_file" "$_new"
+	fi || fp_refuse_upload 'cannot unpack the upload'
+	# Another instance may share the folder, and have got there first.
+	true >>"$_notes/made/$_version" && { [ -d "$_dest/$_version" ] || mv "$_new" "$_dest/"; }
+	fp_artifact_is_staged || fp_refuse_upload "cannot make $_dest/$_version"
+	fp_discard "$_upload"
+}
+
+# fp_read_note NOTE sets _used to its latest number, and _in_use if one of its links still points at its folder.
+fp_read_note() {
+	_used=0 _in_use=
+	while IFS= read -r _line; do
+		case ${_line%% *} in '' | *[!0-9]*) continue ;; esac
+		_used=${_line%% *}
+		[ ! "${_line#* }" -ef "$_dest/${1##*/}" ] || _in_use=1
+	done <"$1"
+}
+
+# fp_survey sets _count to the number of folders, _latest to the highest
+# number, and _oldest to the note of the first folder that should go.
+fp_survey() {
+	_count=0 _latest=0 _oldest=
+	for _note in "$_notes"/made/* "$_notes"/made/.[!.]*; do
+		[ -f "$_note" ] && [ -d "$_dest/${_note##*/}" ] || continue
+		fp_read_note "$_note"
+		_count=$((_count + 1))
+		[ "$_used" -le "$_latest" ] || _latest=$_used
+		[ -z "$_in_use" ] && [ "${_note##*/}" != "$_version" ] || continue
+		if [ -z "$_oldest" ] || [ "$_used" -lt "$_oldest_used" ]; then
+			_oldest=$_note _oldest_used=$_used
+		fi
+	done
+}
+
+fp_switch() {
+	fp_mkdir "$_beside" && ln -s "$_dest/$_version" "$_beside/${_link##*/}" &&
+		mv -f "$_beside/${_link##*/}" "${_link%/*}/"
+	_status=$?
+	rm -rf "$_beside"
+	return "$_status"
+}
+
+fp_artifact() {
+	fp_artifact_is_staged || fp_unstaged
+	_beside=${_link%/*}/$_temp_name
+	[ ! -d "$_beside" ] || rm -rf "$_beside"
+	if ! fp_linked; then
+		[ -L "$_link" ] || [ ! -e "$_link" ] || fp_fail "the link's place is taken by a file or a folder"
+		fp_survey
+		printf '%s %s\n' $((_latest + 1)) "$_link" >>"$_notes/made/$_version" || fp_fail "cannot write in the artifact's folder"
+		fp_change
+		fp_try 'cannot switch the link' fp_switch
+	fi
+	# The new version is in use by now, so an old one that will not go fails nothing.
+	fp_discard "$_work".*
+	while fp_survey; [ "$_keep" -gt 0 ] && [ "$_count" -gt "$_keep" ] && [ -n "$_oldest" ]; do
+		fp_discard "$_dest/${_oldest##*/}" && rm -f "$_oldest" || break
+	done
+}

@@ -1,0 +1,203 @@
+# shellcheck shell=sh disable=SC2154,SC2034,SC3067
+#
+# Runs users' commands. _timeout is in hundredths of a second, and covers all the commands of a request.
+#
+# Output goes to unlinked files, not pipes, so that a daemon that inherits it
+# holds nothing open and gets no SIGPIPE. They are open for writing and reading as:
+#   3, 4   the command's identity, for the watchdog
+#   5, 6   its output
+#   7, 8   its standard output, if _split keeps that apart
+
+# fp_session SETUP COMMAND... calls SETUP, which may change PATH, and becomes the command, in a new session.
+fp_session() {
+	_setup=$1
+	shift
+	# shellcheck disable=SC2016
+	if fp_which setsid; then
+		set -- "$_found" -- "$@"
+	elif fp_which perl; then
+		set -- "$_found" -MPOSIX -e 'setsid; exec {$ARGV[0]} @ARGV; warn "$ARGV[0]: $!\n"; exit 127' -- "$@"
+	fi
+	"$_setup" || exit
+	exec "$@"
+}
+
+# fp_supervise starts a shell that fp_detach has made.
+fp_supervise() {
+	exec </dev/null 2>/dev/null 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
+	cd / || exit
+	_umask=$(umask)
+	umask 077
+	fp_which sh
+	_sh=$_found
+	fp_clock
+	_deadline=$((_now + _tick + _timeout))
+}
+
+# fp_clock sets _now, and its resolution _tick, in hundredths of a second.
+fp_clock() {
+	if fp_procfs && read -r _now _rest </proc/uptime; then
+		_now=$((${_now%.*} * 100 + 1${_now#*.} - 100)) _tick=1
+	else
+		_now=$(($(date +%s) * 100)) _tick=100
+	fi
+}
+
+fp_scratch_file() {
+	true >"$1" && [ -f "$1" ] && [ -O "$1" ] && [ ! -L "$1" ]
+}
+
+fp_scratch() {
+	set -C
+	for _path in "${TMPDIR:-/tmp}" /tmp /var/tmp /dev/shm ''; do
+		[ -n "$_path" ] || break
+		_path=$_path/fleetplan.$$.$_tag
+		fp_scratch_file "$_path.id" && echo >>"$_path.id" && fp_scratch_file "$_path.err" &&
+			{ [ -z "$_split" ] || fp_scratch_file "$_path.out"; } && break
+		fp_remove "$_path".*
+	done
+	set +C
+	[ -n "$_path" ] || return
+	# shellcheck disable=SC2094
+	exec 3>>"$_path.id" 4<"$_path.id" 5>>"$_path.err" 6<"$_path.err" 7>&5
+	# shellcheck disable=SC2094
+	[ -z "$_split" ] || exec 7>>"$_path.out" 8<"$_path.out"
+	rm -f "$_path.id" "$_path.err" "$_path.out"
+}
+
+# fp_large FD says whether a scratch file takes over 8 MiB, and sets _size.
+fp_large() {
+	[ -s "/proc/self/fd/$1" ] && _size=$(stat -L -c '%s %b' "/proc/self/fd/$1") &&
+		[ "${_size#* }" -gt 16384 ] && _size=${_size% *}
+}
+
+# fp_trim frees the disk under all but the end of the output. Where no hole can be
+# punched it loses the end too, and pads so that the line that it cut is not reported.
+fp_trim() {
+	fp_large 5 || return
+	fallocate -p -o 0 -l $((_size - 65536)) /proc/self/fd/5 && return
+	true >/proc/self/fd/5
+	truncate -s "$_size" /proc/self/fd/5
+}
+
+fp_signal() {
+	kill "-$1" "-$_group" || { fp_alive "$_command" && kill "-$1" "$_group"; }
+}
+
+# fp_watchdog exits with 99 if it had to end the command.
+fp_watchdog() {
+	exec >/dev/null
+	_nap='' _command=''
+	trap '[ -z "$_nap" ] || { kill -KILL "$_nap"; wait; }; exit 0' TERM
+	while fp_clock; [ "$_now" -lt "$_deadline" ] || [ -z "$_command" ]; do
+		_left=$((_deadline - _now))
+		[ "$_left" -gt 0 ] || _left=1
+		if [ "$_left" -ge 100 ]; then _left=1; else _left=0.$((_left / 10))$((_left % 10)); fi
+		sleep "$_left" &
+		_nap=$!
+		wait "$_nap" || sleep 1
+		_nap=
+		while [ -z "$_command" ] && read -r _command <&4; do :; done
+		fp_alive "$_command" || { [ -z "$_command" ] && kill -0 $$; } || exit 0
+		fp_trim
+		if [ -n "$_split" ] && fp_large 7; then break; fi
+	done
+	trap '' TERM
+	_group=${_command%%:*}
+	fp_signal TERM
+	fp_signal CONT
+	fp_clock
+	_deadline=$((_now + _grace))
+	while fp_signal 0 && fp_clock && [ "$_now" -lt "$_deadline" ]; do
+		sleep 0.05 || sleep 1
+	done
+	fp_signal KILL
+	exit 99
+}
+
+# fp_keeper goes on trimming the output of what a command has left running.
+fp_keeper() {
+	exec >/dev/null
+	while sleep 5 && kill -0 "-$1"; do
+		fp_trim
+	done
+}
+
+# fp_run SETUP COMMAND... runs a command in _cwd, and sets _result to how it failed.
+# The command is in the foreground, since a background one would start with SIGINT ignored.
+fp_run() {
+	_result='no temporary folder can be written'
+	fp_scratch || return
+	fp_watchdog &
+	_watchdog=$!
+	(
+		fp_identify self
+		echo "$_process" >&3
+		[ -z "$_log" ] || fp_log child "$_process"
+		exec >&7 2>&5 3>&- 4>&- 5>&- 6>&- 7>&- 8>&-
+		umask "$_umask"
+		cd "$_cwd" || exit
+		fp_session "$@"
+	)
+	_status=$?
+	kill "$_watchdog"
+	wait "$_watchdog"
+	case $?:$_status in
+	99:*) _result="timed out after $_duration" ;;
+	*:0) _result= ;;
+	*) _result="exit status $_status" ;;
+	esac
+	if fp_procfs && { read -r _command && read -r _command; } </proc/self/fd/3 && kill -0 "-${_command%%:*}"; then
+		fp_keeper "${_command%%:*}" &
+	fi
+	[ -z "$_result" ]
+}
+
+# fp_collect sets _output to the end of the last command's: more than is reported, so that a cut shows.
+fp_collect() {
+	_output=$(tail -c 9000 <&6 | LC_ALL=C tr '\000' ' ' && echo .)
+	_output=${_output%.}
+}
+
+# fp_must PREFIX SETUP COMMAND... fails the attempt if the command fails.
+fp_must() {
+	_prefix=$1
+	shift
+	fp_run "$@" && return
+	fp_collect
+	fp_fail "$_prefix$_result"
+}
+
+fp_workdir() {
+	[ -d "$_cwd" ] || [ "$_cwd" != "$_dir" ] || fp_try 'cannot make the folder that commands start in' fp_mkdir "$_dir"
+}
+
+# fp_unless SETUP COMMAND... says whether a guard succeeds. One that gives no answer fails the step.
+fp_unless() {
+	fp_workdir
+	fp_run "$@" && return
+	case $_result in exit*) return 1 ;; esac
+	fp_collect
+	fp_fail "unless: $_result"
+}
+
+# fp_command SETUP COMMAND... is a run step.
+fp_command() {
+	fp_workdir
+	fp_change
+	fp_must '' "$@"
+}
+
+# fp_probe SETUP COMMAND... starts in the first of _cwd, _home and / that exists.
+fp_probe() {
+	[ -d "$_cwd" ] || _cwd=$_home
+	[ -d "$_cwd" ] || _cwd=/
+	fp_run "$@"
+	case $_result in no*) fp_die "$_result" ;; esac
+	fp_say result "$_result"
+	if ! fp_procfs || [ -s /proc/self/fd/6 ]; then tail -c 9000 <&6; fi
+	if [ -n "$_split" ]; then
+		fp_say stdout
+		head -c "$_split" <&8
+	fi
+}

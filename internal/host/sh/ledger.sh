@@ -1,0 +1,150 @@
+# shellcheck shell=sh disable=SC2154,SC2034,SC3013,SC2015
+#
+# The requests that run no step.
+
+# fp_detach TEXT runs shell text in a session of its own, which outlives this
+# shell, and waits for it. The text goes through a pipe because it may hold
+# secrets, and in braces so that none of it runs unless all of it arrives.
+fp_detach() {
+	printf '{\n%s\n%s\n}\n' "$fp_library" "$1" | fp_session : sh
+}
+
+# fp_show NAME FILE prints a file as a section, if it exists.
+fp_show() {
+	[ -e "$2" ] || return 0
+	fp_say "$1"
+	cat "$2" || fp_die "cannot read $2"
+}
+
+fp_show_deployment() {
+	fp_newest_fence
+	fp_say fence "$_seen_epoch" "$_seen_holder"
+	fp_show record "$_ledger/journals/@deployment"
+}
+
+# fp_show_claims FILE... prints the claims that are not _claimant's. A claim's
+# name says whose it is and its time says how old, so even an empty one counts.
+fp_show_claims() {
+	_time=
+	for _claim; do
+		[ -f "$_claim" ] && [ "${_claim##*+}" != "$_claimant" ] || continue
+		if ! _renewed=$(fp_stat %Y %m "$_claim" 2>/dev/null); then
+			[ ! -f "$_claim" ] || fp_die "cannot read $_claim"
+			continue
+		fi
+		[ -n "$_time" ] || _time=$(date +%s)
+		_base=${_claim##*/} _folder=${_claim%/claims/*} _busy=0 _text=
+		fp_running "$_folder/attempts/${_base%+*}" && _busy=1
+		{ IFS= read -r _text <"$_claim"; } 2>/dev/null
+		fp_say claim "${_folder##*/}" "${_base%+*}" "${_base##*+}" $((_time - _renewed)) "$_busy"
+		printf %s "$_text"
+	done
+}
+
+# fp_rivals FUNCTION calls it with the claims that compete with one on the slot.
+fp_rivals() {
+	if [ "$_slot" = @deployment ]; then
+		"$1" "$_ledger"/claims/@deployment+*
+		return
+	fi
+	for _claim in "${_ledger%/*}"/*/claims/[!@]*; do
+		[ "${_claim%/claims/*}" = "$_ledger" ] || set -- "$@" "$_claim"
+	done
+	"$@"
+}
+
+fp_evict() {
+	for _claim; do
+		case " $_evicted " in *" ${_claim##*+} "*) rm -f "$_claim" ;; esac
+	done
+}
+
+# fp_claim [TEXT] renews a claim in place, so that it is never empty again, or with no text withdraws it.
+fp_claim() {
+	_own=$_ledger/claims/$_slot+$_claimant
+	if [ -n "$1" ]; then
+		fp_make_ledger
+		printf '%s\n' "$1" 1<>"$_own" || fp_unwritable "$_own"
+	else
+		fp_trust
+		fp_remove "$_own" || fp_die "cannot remove $_own"
+	fi
+	[ -z "$_evicted" ] || fp_rivals fp_evict
+	fp_rivals fp_show_claims
+	[ "$_slot" != @deployment ] || fp_show_deployment
+}
+
+# fp_read OTHER_ROOT... looks for an attempt after the stamp and before the
+# journal. So if none runs, none of an older lease can add to what is printed.
+fp_read() {
+	fp_trust
+	if [ -n "$_epoch" ] && [ -d "$_ledger/fences" ]; then
+		umask 077
+		fp_stamp
+	fi
+	fp_running "$_ledger/attempts/$_slot" && fp_say running
+	[ "$_slot" = @deployment ] || fp_show journal "$_ledger/journals/$_slot"
+	fp_show_deployment
+	fp_show_claims "$_ledger"/claims/@deployment+*
+	[ ! -e "$_ledger/journals/$_slot" ] || return 0
+	for _other; do
+		if [ -f "$_other${_ledger#"$_root"}/journals/$_slot" ] && [ ! "$_other" -ef "$_root" ]; then
+			fp_say moved
+			printf %s "$_other"
+			return
+		fi
+	done
+}
+
+# fp_read_files PATH... prints what each is, then the modes and the hashes of the plain files.
+fp_read_files() {
+	_kinds=
+	for _path; do
+		shift
+		if [ -f "$_path" ] && [ -r "$_path" ]; then
+			_kinds="$_kinds file"
+			set -- "$@" "$_path"
+		elif [ -f "$_path" ]; then _kinds="$_kinds unreadable"
+		elif [ -d "$_path" ]; then _kinds="$_kinds folder"
+		elif [ -e "$_path" ]; then _kinds="$_kinds special"
+		elif [ -L "$_path" ]; then _kinds="$_kinds dangling"
+		else _kinds="$_kinds missing"
+		fi
+	done
+	fp_say kinds "$_kinds"
+	[ $# -gt 0 ] || return 0
+	fp_say modes
+	fp_describe "$@" && fp_say hashes && fp_sha256 "$@" || fp_die 'cannot read the managed files'
+}
+
+fp_append() {
+	fp_commit "$1" || fp_unwritable "$_ledger/journals/$_slot"
+}
+
+fp_replace() {
+	_journal=$_ledger/journals/$_slot _new=$_ledger/staged/$_slot+$_tag
+	printf %s "$1" >"$_new" && fp_commit '' "$_new" && mv -f "$_new" "$_journal" && fp_sync "$_ledger/journals" && return
+	fp_remove "$_new"
+	fp_unwritable "$_journal"
+}
+
+fp_done() {
+	set -- "$_ledger/staged/$_slot" "$_ledger/staged/$_slot"+* "$_ledger/claims/$_slot+$_holder"
+	fp_running "$_ledger/attempts/$_slot" || set -- "$@" "$_ledger/attempts/$_slot" "$_ledger/attempts/$_slot"+*
+	fp_remove "$@" || fp_die "cannot tidy $_ledger"
+}
+
+# fp_settle waits a few seconds for the slot, and says if it is still busy.
+# It starts nothing, so it does no harm if its connection has gone meanwhile.
+fp_settle() {
+	fp_trust
+	_naps=0
+	while fp_running "$_ledger/attempts/$_slot"; do
+		_naps=$((_naps + 1))
+		if [ "$_naps" -gt 20 ]; then
+			fp_say busy "$_last" "$_limit"
+			return
+		fi
+		if [ "$_naps" -le 5 ]; then sleep 0.02; else sleep 0.2; fi 2>/dev/null || sleep 1
+	done
+}
