@@ -1,0 +1,10 @@
+// Command fleetplan compiles a manifest into a plan, and rolls that plan over a fleet.
+package main
+
+import (
+	"os"
+
+	"github.com/fleetplan/fleetplan/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

@@ -1,0 +1,123 @@
+// Package cli is fleetplan's command line: flags, exit codes, signals and the prompt.
+package cli
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fleetplan/fleetplan/internal/diag"
+)
+
+// app is one invocation: its outputs, and the flags that every command takes.
+type app struct {
+	stdout, stderr *output
+	json           bool
+	state          string
+}
+
+// Main runs the process's command line, and returns its exit code.
+func Main() int {
+	a := &app{stdout: newOutput(os.Stdout), stderr: newOutput(os.Stderr)}
+	root := a.rootCommand()
+	args := os.Args[1:]
+	root.SetArgs(commandFirst(root, args))
+	cmd, err := root.ExecuteC()
+	// A bad flag ends the parsing, perhaps before it has come to --json.
+	a.json = a.json || slices.Contains(args, "--json")
+	return a.finish(cmd, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	var showVersion bool
+	root := &cobra.Command{
+		Use: "fleetplan",
+		Long: `fleetplan compiles a manifest, ops files and variables into a plan, and rolls
+that plan over your hosts with SSH: canaries first, never more out of service
+than you allow, and done only when the new version has been seen running.`,
+		Example: `  fleetplan init demo && cd demo               write an example that runs on this machine
+  fleetplan plan manifest.yml                  see what would happen
+  fleetplan deploy manifest.yml -o ops.yml     do it
+  fleetplan verify                             check what is running`,
+		Args:              unknownCommand,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.chooseState,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if showVersion {
+				return a.printVersion()
+			}
+			a.stderr.print(cmd.Long + "\n\n" + cmd.UsageString() + "\n")
+			return &exitError{code: exitBadInput, message: "no command given"}
+		},
+	}
+	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "write results and errors to stdout as JSON")
+	root.PersistentFlags().StringVar(&a.state, "state", "", "keep recorded state in `DIR` (default $FLEETPLAN_STATE, or ./.fleetplan)")
+	root.SetFlagErrorFunc(flagError)
+	root.AddCommand(a.initCommand(), a.interpolateCommand(), a.validateCommand(), a.schemaCommand(),
+		a.planCommand(), a.deployCommand(), a.verifyCommand())
+	for _, cmd := range root.Commands() {
+		cmd.Flags().SortFlags = false
+	}
+	return root
+}
+
+func (a *app) chooseState(cmd *cobra.Command, _ []string) error {
+	if !cmd.Flags().Changed("state") {
+		a.state = os.Getenv("FLEETPLAN_STATE")
+	} else if a.state == "" {
+		return usageErrorf("--state is empty")
+	}
+	return nil
+}
+
+func unknownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, cmd := range root.Commands() {
+		names = append(names, cmd.Name())
+	}
+	return usageErrorf("unknown command %q%s", withoutValue(args[0]), diag.DidYouMean(args[0], names))
+}
+
+// commandFirst moves the command's name to the front. Left to itself, cobra
+// would take it for the value of a flag, such as --yes, that the root does not know.
+func commandFirst(root *cobra.Command, args []string) []string {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, cmd := range root.Commands() {
+		all.AddFlagSet(cmd.Flags())
+	}
+	all.AddFlagSet(root.PersistentFlags())
+	all.BoolP("help", "h", false, "")
+	all.SetInterspersed(false)
+	if all.ParseAll(args, func(*pflag.Flag, string) error { return nil }) != nil {
+		// Some flag is wrong. Its command, if one can be made out, gives the better message.
+		at := slices.IndexFunc(args, func(arg string) bool {
+			return slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return cmd.Name() == arg })
+		})
+		return moveToFront(args, at)
+	}
+	return moveToFront(args, len(args)-all.NArg())
+}
+
+func moveToFront(args []string, at int) []string {
+	if at < 0 || at == len(args) {
+		return args
+	}
+	return slices.Concat(args[at:at+1], args[:at], args[at+1:])
+}
+
+// withoutValue keeps a stray NAME=VALUE, which may be a secret, out of a message.
+func withoutValue(arg string) string {
+	if name, _, found := strings.Cut(arg, "="); found {
+		return name + "=…"
+	}
+	return arg
+}

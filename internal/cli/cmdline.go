@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fleetplan/fleetplan/internal/shell"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+// programName is how the user can run this program again.
+func programName() string {
+	// "go run" leaves its binary at a path that nobody would want to type.
+	if strings.Contains(os.Args[0], "/go-build") {
+		return "fleetplan"
+	}
+	return os.Args[0]
+}
+
+// publicCommand is the command as other operators see it, with no variable's value.
+func publicCommand(cmd *cobra.Command, deployment *manifest.Deployment) string {
+	return deployment.Mask(commandLine("fleetplan", cmd, func(flag, value string) (string, bool) {
+		if flag == "var" {
+			return withoutValue(value), true
+		}
+		return value, true
+	}))
+}
+
+// continueCommand finishes a deploy that has begun. By then rotated variables
+// are saved, and rotating them again would roll the finished instances again.
+func continueCommand(cmd *cobra.Command, deployment *manifest.Deployment) string {
+	return commandLine(programName(), cmd, func(flag, value string) (string, bool) {
+		if flag == "var" && deployment.Mask(value) != value {
+			return withoutValue(value), true
+		}
+		return value, flag != "rotate"
+	})
+}
+
+// commandLine writes a parsed command again, for a shell. Edit may change or drop each flag's value.
+func commandLine(program string, cmd *cobra.Command, edit func(flag, value string) (string, bool)) string {
+	words := append([]string{program, cmd.Name()}, cmd.Flags().Args()...)
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		name := "--" + flag.Name
+		if flag.Value.Type() == "bool" {
+			if flag.Value.String() == "true" {
+				words = append(words, name)
+			}
+			return
+		}
+		if flag.Shorthand != "" {
+			name = "-" + flag.Shorthand
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			if value, keep := edit(flag.Name, value); keep {
+				words = append(words, name, value)
+			}
+		}
+	})
+	return shell.Join(words...)
+}
