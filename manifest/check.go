@@ -13,6 +13,8 @@ type Check struct {
 	// Secret, set by a Renderer, says that the check holds a secret or another
 	// placeholder, and so works only as Renderer.Reveal returns it.
 	Secret bool `json:"secret,omitempty"`
+
+	tcp *text
 }
 
 // HTTP is a request and what its answer must be. Redirects are not followed.
@@ -25,6 +27,9 @@ type HTTP struct {
 	Status   []int  `json:"status,omitempty"`
 	Contains string `json:"contains,omitempty"`
 	TLS      *TLS   `json:"tls,omitempty"`
+
+	url, body *text
+	headers   *textMap
 }
 
 // TLS holds PEM text, not file names.
@@ -34,6 +39,8 @@ type TLS struct {
 	Key        string `json:"key,omitempty"`
 	ServerName string `json:"server_name,omitempty"`
 	Insecure   bool   `json:"insecure,omitempty"`
+
+	ca, cert, key *text
 }
 
 // LiveVersion asks a process what it runs.
@@ -42,6 +49,8 @@ type LiveVersion struct {
 	Extract
 	// Expect is the job's version unless the manifest says otherwise.
 	Expect string `json:"expect"`
+
+	expect *text
 }
 
 // Extract picks a value out of an answer: the header, else the dotted JSON
@@ -70,6 +79,10 @@ type Pool struct {
 	EnableTimeout time.Duration `json:"enable_timeout"`
 	// RunOn is never empty. A group means each of its members.
 	RunOn string `json:"run_on"`
+
+	server *text
+	// folder is what a relative socket on the controller is relative to.
+	folder string
 }
 
 // HAProxyPool is a backend behind HAProxy's runtime API.

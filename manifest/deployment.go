@@ -21,6 +21,9 @@ type Deployment struct {
 	// hosts, the folder and the values of secrets do not change it.
 	Revision string     `json:"-"`
 	Warnings []*Problem `json:"-"`
+
+	secrets *secrets
+	bundle  func() *Bundle
 }
 
 // Release is a source of jobs.
@@ -73,6 +76,8 @@ type Connection struct {
 	// Dir is where commands start. If relative, it is below the login's home.
 	// Renderer.Connection makes a local one absolute.
 	Dir string `json:"dir,omitempty"`
+
+	dir *directory
 }
 
 // Instance is a host in a group, with its index.

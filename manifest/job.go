@@ -23,6 +23,8 @@ type Job struct {
 	// Secrets, set by a Renderer, are the sorted names of the secret variables
 	// that the rendered job uses.
 	Secrets []string `json:"-"`
+
+	source *jobSource
 }
 
 // Values of RunOn, besides the name of a group or a host.
@@ -62,6 +64,8 @@ type Command struct {
 	// Folder is the absolute folder of the file that the command is written in,
 	// where it starts if it runs on the controller.
 	Folder string `json:"-"`
+
+	env *textMap
 }
 
 // File is a template step or a file step.
@@ -77,6 +81,10 @@ type File struct {
 	Validate string `json:"validate,omitempty"`
 	// Secret, set by a Renderer, says that Content holds a secret.
 	Secret bool `json:"-"`
+	// Template says that Content is still to be rendered.
+	Template bool `json:"template,omitempty"`
+
+	dest, content *text
 }
 
 // Artifact is a build that is installed in a folder of its own and switched to with a link.
@@ -95,6 +103,10 @@ type Artifact struct {
 	Link string `json:"link"`
 	// Keep is how many folders stay, the one in use included.
 	Keep int `json:"keep"`
+	// UnpackByName says that Unpack is not settled until URL is rendered.
+	UnpackByName bool `json:"unpack_by_name,omitempty"`
+
+	url, dest, link *text
 }
 
 // Package is installed with apt or dnf. An empty Version accepts any.

@@ -1,0 +1,95 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fleetplan/fleetplan/internal/tmplfunc"
+	"github.com/fleetplan/fleetplan/internal/vars"
+)
+
+// keyFilePrefix starts the name of a secret that is a file of tls, not a variable.
+const keyFilePrefix = "file:"
+
+// secrets holds the values that a Deployment's placeholders stand for.
+type secrets struct {
+	set *vars.Set
+	// keyFiles are functions so that no printer reaches their values.
+	keyFiles map[string]func() string
+	used     map[string]bool
+	rotate   []string
+	masker   func() *masker
+}
+
+func newSecrets(set *vars.Set, rotate []string) *secrets {
+	s := &secrets{set: set, rotate: rotate, keyFiles: map[string]func() string{}, used: map[string]bool{}}
+	s.masker = sync.OnceValue(s.newMasker)
+	return s
+}
+
+func (s *secrets) use(reference string) { s.used[reference] = true }
+
+func secretName(reference string) string {
+	if strings.HasPrefix(reference, keyFilePrefix) {
+		return reference
+	}
+	name, _, _ := strings.Cut(reference, ".")
+	return name
+}
+
+func placeholder(reference string) any {
+	return tmplfunc.Placeholder(secretName(reference), reference)
+}
+
+// reveal returns a secret's value, or its placeholder if it has none.
+func (s *secrets) reveal(reference string) any {
+	if content := s.keyFiles[reference]; content != nil {
+		return content()
+	}
+	if secret, ok := s.set.Secret(reference); ok {
+		return yamlValue(secret.Reveal())
+	}
+	return placeholder(reference)
+}
+
+// MissingSecrets names, in order, the secrets that the deployment uses and that have no value.
+func (d *Deployment) MissingSecrets() []string {
+	if d.secrets == nil {
+		return nil
+	}
+	missing := map[string]bool{}
+	for reference := range d.secrets.used {
+		if _, unknown := d.secrets.reveal(reference).(tmplfunc.Unknown); unknown {
+			missing[secretName(reference)] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(missing))
+}
+
+// Generated names the variables that this load generated and that are not
+// stored yet, other than those it was asked to rotate.
+func (d *Deployment) Generated() []string {
+	if d.secrets == nil {
+		return nil
+	}
+	return slices.DeleteFunc(d.secrets.set.Generated(), func(name string) bool { return slices.Contains(d.secrets.rotate, name) })
+}
+
+// SaveGenerated commits all generated values, rotated ones included, to the vars store.
+func (d *Deployment) SaveGenerated() error {
+	if d.secrets == nil {
+		return nil
+	}
+	return d.secrets.set.Commit()
+}
+
+// Mask replaces each secret in text with its placeholder. It knows a secret by
+// its value, by any line of it, and in base64, JSON, URL and shell quoting.
+func (d *Deployment) Mask(text string) string {
+	if d.secrets == nil {
+		return text
+	}
+	return d.secrets.masker().mask(text)
+}
