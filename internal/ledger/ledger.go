@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 
 	"github.com/fleetplan/fleetplan/manifest"
 )
@@ -104,6 +105,16 @@ func (l *Ledger) Job(name string) Job {
 		return *job
 	}
 	return Job{}
+}
+
+// Uses says whether a job has, or may have, the secret variable's value.
+func (l *Ledger) Uses(secret string) bool {
+	for _, job := range l.Jobs {
+		if job.Applied != nil && slices.Contains(job.Applied.Secrets, secret) || job.Work != nil && slices.Contains(job.Work.Secrets, secret) {
+			return true
+		}
+	}
+	return false
 }
 
 // Seal is a hash of value that says nothing to anyone who lacks the ledger's key.

@@ -1,0 +1,105 @@
+package executor
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/internal/roster"
+	"github.com/fleetplan/fleetplan/planner"
+)
+
+const (
+	// evidenceLife is how long a look at a group's health stands while no turn ends.
+	evidenceLife = 2 * time.Second
+	// maxProbed bounds each look, or a large roll would take quadratic time. Pools are always read whole.
+	maxProbed = 100
+)
+
+// refresh looks again at the group's pools and health, unless the last look still stands.
+// It returns false if the run is over.
+func (g *rollout) refresh(t *loop.Task) bool {
+	if g.over() || g.evidence.landings == g.landings && t.Now().Sub(g.evidence.at) < evidenceLife {
+		return !g.over()
+	}
+	g.evidence.landings = g.landings
+	g.waiting(g.place(), PhaseCapacity, t.Now().Add(settleWindow), "the health of the other instances")
+	if g.plan.MinAvailable > 0 || g.plan.MaxFailures < g.plan.Size-1 {
+		loop.Each(t, g.toProbe(), fanOut, func(t *loop.Task, m *member) { g.observe(t, m, false) })
+	}
+	if err := g.readPools(t, g.group.members); err != nil {
+		g.abort(g.failure(g.place(), PhaseCapacity, "%v", err))
+	}
+	g.evidence.at = t.Now()
+	return !g.over()
+}
+
+// toProbe picks whose health to look at. In a large group that is those
+// updated last, where a bad release shows first, and those not seen for longest.
+func (g *rollout) toProbe() []*member {
+	members := slices.DeleteFunc(slices.Clone(g.group.members), func(m *member) bool {
+		return m.inFlight || m.wrecked || m.unreachable != nil || m.problem != nil
+	})
+	if len(members) <= maxProbed {
+		return members
+	}
+	slices.SortStableFunc(members, func(a, b *member) int { return b.returnedAt.Compare(a.returnedAt) })
+	recent := slices.IndexFunc(members[:maxProbed/2], func(m *member) bool { return m.returnedAt.IsZero() })
+	if recent < 0 {
+		recent = maxProbed / 2
+	}
+	slices.SortStableFunc(members[recent:], func(a, b *member) int { return a.probedAt.Compare(b.probedAt) })
+	return members[:maxProbed]
+}
+
+// withinCapacity returns the turns that may start without too many being out.
+// If there are none, it waits for what could change that, or halts the run.
+func (g *rollout) withinCapacity(t *loop.Task, turns []*turn) (allowed []*turn) {
+	capacity := roster.Capacity{Floor: g.plan.MinAvailable}
+	var broken, out []string
+	for _, m := range g.group.members {
+		if m.inFlight {
+			continue
+		}
+		standing := m.standing()
+		capacity.Add(standing)
+		if standing != roster.Working {
+			out = append(out, m.name)
+		}
+		if standing == roster.Broken && m.choice != roster.Excluded && m.unreachable == nil {
+			broken = append(broken, m.name)
+		}
+	}
+
+	var obstacle string
+	var busy *turn
+	for _, u := range turns {
+		standing := u.standing()
+		switch {
+		case g.busyHosts[u.machine] || slices.ContainsFunc(allowed, func(other *turn) bool { return other.machine == u.machine && !u.Host.Connection.Local }):
+			busy = u
+		case u.work.Action == planner.Adopt || standing == roster.Broken:
+			allowed = append(allowed, u)
+		case len(broken) > g.plan.MaxFailures:
+			obstacle = fmt.Sprintf("%s cannot be taken out while more than max_failures (%d) others are broken: %s", u.name, g.plan.MaxFailures, list(broken))
+		case capacity.Take(standing):
+			allowed = append(allowed, u)
+		default:
+			obstacle = fmt.Sprintf("%s cannot be taken out without leaving fewer than min_available (%d) in service; out: %s", u.name, g.plan.MinAvailable, list(out))
+		}
+	}
+
+	switch landings := g.landings; {
+	case len(allowed) > 0:
+	case len(g.flying) > 0:
+		t.Until(func() bool { return g.landings != landings })
+	case busy != nil:
+		g.waiting(g.place(), PhaseCapacity, time.Time{}, "another group's turn on %s to end", busy.name)
+		t.Until(func() bool { return !g.busyHosts[busy.machine] })
+	default:
+		g.abort(g.failure(g.place(), PhaseCapacity, "%s", obstacle).
+			withHint("repair them, or leave out a dead host with --exclude; an excluded one still counts against min_available"))
+	}
+	return allowed
+}

@@ -1,0 +1,125 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleetplan/fleetplan/internal/diag"
+	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/internal/store"
+	"github.com/fleetplan/fleetplan/internal/world"
+	"github.com/fleetplan/fleetplan/manifest"
+	"github.com/fleetplan/fleetplan/planner"
+)
+
+const defaultState = ".fleetplan"
+
+// Deploy takes the lease, reads the hosts, plans, rolls, and asserts what runs.
+//
+// An error means bad input, and that nothing was touched. How a run ended is in its Result.
+func Deploy(ctx context.Context, d *manifest.Deployment, opts Options) (*Result, error) {
+	if missing := d.MissingSecrets(); len(missing) > 0 && !opts.DryRun {
+		return nil, fmt.Errorf("secret variables have no value: %s", strings.Join(missing, ", "))
+	}
+	return runForReal(ctx, d, opts, (*run).deploy)
+}
+
+// Verify compares the selected instances' live versions, health, files, debts
+// and pools with the deployment. It changes nothing. Errors are as for Deploy.
+func Verify(ctx context.Context, d *manifest.Deployment, opts Options) (*Result, error) {
+	return runForReal(ctx, d, opts, (*run).verify)
+}
+
+func runForReal(ctx context.Context, d *manifest.Deployment, opts Options, purpose func(*run, *loop.Task)) (*Result, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	hosts := world.New()
+	defer hosts.Close()
+	defer cancel()
+
+	folder, err := openStore(opts.State, d.Name)
+	if err != nil {
+		return nil, err
+	}
+	env := environment{world: hosts, store: folder, driver: loop.Realtime(ctx), holder: world.NewHolder(opts.Command), seed: rand.Text()}
+	r, err := newRun(ctx, d, opts, env)
+	if err != nil {
+		return nil, err
+	}
+	return r.execute(purpose), nil
+}
+
+// Plan plans from the recorded state, with no network. It cannot see drift, health or live versions.
+func Plan(d *manifest.Deployment, opts Options) (*planner.Plan, error) {
+	folder, err := openStore(opts.State, d.Name)
+	if err != nil {
+		return nil, err
+	}
+	state, err := folder.Load(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	snapshot := recordSnapshot(state.Record)
+	restart := unfinishedRestart(state.Record, restartRequest(d, opts))
+	for id, cached := range state.Ledgers {
+		if cached != nil {
+			snapshot.Instances[id] = ledgerState(cached, restart)
+		}
+	}
+	plan, err := planner.Compile(d, snapshot, opts.Options)
+	if err != nil {
+		return nil, err
+	}
+	plan.Warnings = append(plan.Warnings, state.Damaged...)
+	return plan, nil
+}
+
+// LastRevision opens the revision that was last deployed with a state store.
+// The name may be empty if the store holds one deployment.
+func LastRevision(state, name string, secrets manifest.Source) (*manifest.Deployment, error) {
+	root, err := stateRoot(state)
+	if err != nil {
+		return nil, err
+	}
+	names, err := store.Deployments(root)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(names) == 0:
+		return nil, fmt.Errorf("the state in %s holds no deployment; name a manifest, or another --state", root)
+	case name == "" && len(names) > 1:
+		return nil, fmt.Errorf("the state in %s holds several deployments (%s); pick one with -d", root, strings.Join(names, ", "))
+	case name != "" && !slices.Contains(names, name):
+		return nil, fmt.Errorf("the state in %s holds no deployment %q%s", root, name, diag.DidYouMean(name, names))
+	}
+	name = cmp.Or(name, names[0])
+	folder := store.NewFolder(root, name)
+	stored, err := folder.Load(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	if stored.Record == nil || stored.Record.Revision == "" {
+		return nil, errors.New(strings.Join(append(stored.Damaged, "no revision of "+name+" is recorded; name a manifest"), "\n"))
+	}
+	bundle, err := folder.Revision(context.Background(), stored.Record.Revision)
+	if err != nil {
+		return nil, fmt.Errorf("reading the last revision of %s: %w", name, err)
+	}
+	return manifest.OpenBundle(bundle, secrets)
+}
+
+func openStore(state, deployment string) (store.Store, error) {
+	root, err := stateRoot(state)
+	return store.NewFolder(root, deployment), err
+}
+
+func stateRoot(state string) (string, error) {
+	if scheme, _, isURL := strings.Cut(state, "://"); isURL {
+		return "", fmt.Errorf("this version keeps state in a folder only, not at %s:// URLs", scheme)
+	}
+	return cmp.Or(state, defaultState), nil
+}

@@ -1,0 +1,47 @@
+package executor
+
+import (
+	"time"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/loop"
+)
+
+// holdPatience is how long a turn waits for another deployment to leave its host.
+const holdPatience = 10 * time.Minute
+
+// holdHost keeps other deployments off the host until release is called and the turn's last write is made.
+//
+// If one is there, it waits for it to leave and returns no release: what
+// allowed this turn to start is by then too old to act on.
+func (u *turn) holdHost(t *loop.Task) (release func(*loop.Task), failure *Failure) {
+	claim := fleet.Claim{Slot: u.slot, Holder: u.holder}
+	withdrawal := claim
+	withdrawal.Release = true
+	for waited := false; ; waited = true {
+		claims, err := change(u.run, t, u.place(), PhaseLease, u.host.Claim, claim)
+		if err != nil {
+			return nil, u.failure(u.place(), PhaseLease, "%v", err)
+		}
+		var live []fleet.Rival
+		live, claim.Evict = u.sift(t, claims.Rivals)
+		if len(live) == 0 && !waited {
+			return t.Every(renewEvery, func(t *loop.Task) { _, _ = loop.Call(t, u.host.Claim, claim) }), nil
+		}
+		_, _ = loop.Call(t, u.host.Claim, withdrawal) // A claim that stays expires by itself.
+		if len(live) == 0 || u.over() {
+			return nil, nil
+		}
+		if u.holdDeadline.IsZero() {
+			u.holdDeadline = t.Now().Add(holdPatience)
+		}
+		rival := "deployment " + live[0].Slot.Deployment + ", run by " + describeHolder(live[0].Holder)
+		if !t.Now().Before(u.holdDeadline) {
+			return nil, u.failure(u.place(), PhaseLease, "the host was still being updated after %s by %s", holdPatience, rival)
+		}
+		if !waited {
+			u.waiting(u.place(), PhaseLease, u.holdDeadline, "the host to be free of %s", rival)
+		}
+		u.pause(t, u.jitter(poolPoll/2))
+	}
+}

@@ -1,0 +1,238 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/loop"
+)
+
+const (
+	// claimTTL is how long a lease, or a hold on a host, outlives its last renewal.
+	claimTTL   = 30 * time.Second
+	renewEvery = 5 * time.Second
+	// leaseMargin covers the time from checking the lease to acting on it, and hosts' whole-second clocks.
+	leaseMargin = 8 * time.Second
+	// anchorPatience is how long work waits for anchors to come back. One may be rebooting.
+	anchorPatience = 5 * time.Minute
+	// collisionRetries lets one of two runs that start together win.
+	collisionRetries = 4
+)
+
+var errLeaseLost = errors.New("this run no longer holds the lease")
+
+// lease is the right to change the deployment. It is held while most anchors have a fresh claim of this run's.
+type lease struct {
+	fence   fleet.Fence
+	anchors []*anchor
+	quorum  int
+	lost    bool
+}
+
+// anchor is an anchor host that answered when the lease was taken.
+type anchor struct {
+	*member
+	claims  fleet.Claims
+	renewed time.Time
+	stop    func(*loop.Task)
+}
+
+// fresh takes the longer of two clocks, since the monotonic one stands still while a laptop sleeps.
+func (a *anchor) fresh(now time.Time) bool {
+	return max(now.Sub(a.renewed), now.Round(0).Sub(a.renewed.Round(0))) < claimTTL-leaseMargin
+}
+
+func (l *lease) valid(now time.Time) bool {
+	fresh := 0
+	for _, a := range l.anchors {
+		if a.fresh(now) {
+			fresh++
+		}
+	}
+	return fresh >= l.quorum
+}
+
+func (r *run) leaseClaim() fleet.Claim {
+	return fleet.Claim{Slot: fleet.Slot{Deployment: r.deployment.Name}, Holder: r.holder}
+}
+
+// acquireLease claims every anchor, and keeps the claims only if it sees no live rival on any.
+func (r *run) acquireLease(t *loop.Task) bool {
+	deadline := t.Now().Add(r.opts.LockWait)
+	r.waiting(place{}, PhaseLease, t.Now().Add(settleWindow), "the lease, from %s", count(len(r.anchors), "anchor host"))
+	announce := r.progress(place{}, deadline)
+	for collisions := 0; ; {
+		rival := r.claimAnchors(t)
+		if rival == nil {
+			break
+		}
+		r.releaseLease(t)
+		pause := time.Second
+		switch justStarted := t.Now().Sub(rival.Holder.Started).Abs() < 3*time.Second; {
+		case t.Now().Before(deadline):
+			announce(PhaseLease, "the lease, held by %s", describeHolder(rival.Holder))
+		case justStarted && collisions < collisionRetries && r.holder.ID < rival.Holder.ID:
+			collisions++
+			pause = 50 * time.Millisecond
+		default:
+			return r.refuse(r.heldFailure(*rival))
+		}
+		if r.pause(t, r.jitter(pause/2)); r.stopping {
+			return false
+		}
+	}
+	if !r.settleQuorum() {
+		r.releaseLease(t)
+		return false
+	}
+	r.lease.fence = fleet.Fence{Epoch: 1, Holder: r.holder.ID}
+	for _, a := range r.lease.anchors {
+		r.lease.fence.Epoch = max(r.lease.fence.Epoch, a.claims.Fence.Epoch+1)
+		a.stop = t.Every(renewEvery, func(t *loop.Task) { r.renew(t, a) })
+	}
+	return true
+}
+
+// claimAnchors returns a live rival, if any anchor has one.
+func (r *run) claimAnchors(t *loop.Task) (rival *fleet.Rival) {
+	r.lease.anchors = nil
+	loop.Each(t, r.anchors, len(r.anchors), func(t *loop.Task, m *member) {
+		if !r.open(t, m) {
+			return
+		}
+		a := &anchor{member: m, renewed: t.Now()}
+		claim := r.leaseClaim()
+		var err error
+		if a.claims, err = ask(r, t, place{}, PhaseLease, m.host.Claim, claim); err != nil {
+			m.unreachable = fmt.Errorf("cannot keep the lease: %w", err)
+			return
+		}
+		r.lease.anchors = append(r.lease.anchors, a)
+		var live []fleet.Rival
+		if live, claim.Evict = r.sift(t, a.claims.Rivals); len(live) > 0 {
+			rival = &live[0]
+		} else if len(claim.Evict) > 0 {
+			_, _ = loop.Call(t, m.host.Claim, claim) // An expired claim that stays harms nobody.
+		}
+	})
+	return rival
+}
+
+// sift separates the rivals that count from the holders whose claims have expired.
+func (r *run) sift(t *loop.Task, rivals []fleet.Rival) (live []fleet.Rival, expired []string) {
+	for _, rival := range rivals {
+		if rival.Holder.ID == r.holder.ID {
+			continue
+		}
+		gone := rival.Age > claimTTL
+		if !gone {
+			gone, _ = loop.Call(t, r.world.Gone, rival.Holder)
+		}
+		if gone && !rival.Running {
+			expired = append(expired, rival.Holder.ID)
+		} else {
+			live = append(live, rival)
+		}
+	}
+	return live, expired
+}
+
+func (r *run) settleQuorum() bool {
+	r.lease.quorum = 0
+	if len(r.anchors) > 0 {
+		r.lease.quorum = len(r.anchors)/2 + 1
+	}
+	reached := len(r.lease.anchors)
+	if reached >= r.lease.quorum {
+		return true
+	}
+	if r.opts.SkipUnreachable {
+		r.warn(place{}, "going on with %d of %s, so another operator's run could go unnoticed", reached, count(len(r.anchors), "anchor host"))
+		r.lease.quorum = reached
+		return true
+	}
+	var failures []*Failure
+	for _, m := range r.anchors {
+		if m.unreachable != nil {
+			failures = append(failures, r.failure(m.place(), PhasePreflight, "%v", m.unreachable).
+				withHint("the lease needs %d of the %s, and this is one; --skip-unreachable goes on without", r.lease.quorum, count(len(r.anchors), "anchor host")))
+		}
+	}
+	return r.refuse(failures...)
+}
+
+func (r *run) renew(t *loop.Task, a *anchor) {
+	if r.lease.lost {
+		return
+	}
+	asked := t.Now()
+	claims, err := loop.Call(t, a.host.Claim, r.leaseClaim())
+	if err != nil {
+		return
+	}
+	if r.superseded(claims.Fence) {
+		r.loseLease("another run has taken it over")
+		return
+	}
+	// While the claim was fresh, a rival can only be a contender that is about to give way.
+	if !a.fresh(t.Now()) {
+		if live, _ := r.sift(t, claims.Rivals); len(live) > 0 {
+			return
+		}
+	}
+	a.renewed = asked
+}
+
+func (r *run) superseded(seen fleet.Fence) bool {
+	return seen.Epoch >= r.lease.fence.Epoch && seen.Holder != r.holder.ID
+}
+
+// checkLease comes before every change. It waits for a lapsed lease to be renewed.
+func (r *run) checkLease(t *loop.Task, at place) error {
+	settled := func() bool { return r.lease.lost || r.lease.valid(t.Now()) }
+	if !settled() {
+		deadline := t.Now().Add(anchorPatience)
+		r.waiting(at, PhaseLease, deadline, "the anchor hosts to renew the lease")
+		if !t.UntilOr(deadline, settled) {
+			r.loseLease("its anchor hosts cannot be reached")
+		}
+	}
+	if r.lease.lost {
+		return errLeaseLost
+	}
+	return nil
+}
+
+func (r *run) loseLease(why string) {
+	if !r.lease.lost {
+		r.lease.lost = true
+		r.halt("the lease was lost: %s", why)
+		r.fail(r.failure(place{}, PhaseLease, "the lease was lost: %s; this run changes nothing more", why))
+	}
+}
+
+func (r *run) releaseLease(t *loop.Task) {
+	release := r.leaseClaim()
+	release.Release = true
+	loop.Each(t, r.lease.anchors, len(r.lease.anchors), func(t *loop.Task, a *anchor) {
+		if a.stop != nil {
+			a.stop(t)
+		}
+		_, _ = loop.Call(t, a.host.Claim, release) // A claim that stays expires by itself.
+	})
+}
+
+func (r *run) heldFailure(rival fleet.Rival) *Failure {
+	return r.failure(place{}, PhaseLease, "the lease is held by %s", describeHolder(rival.Holder)).
+		withHint("it was renewed %s ago and expires %s after its holder stops; --lock-wait DURATION waits for it", rival.Age.Round(time.Second), claimTTL)
+}
+
+func describeHolder(h fleet.Holder) string {
+	who := fmt.Sprintf("%s on %s since %s", h.User, h.Machine, h.Started.UTC().Format(time.DateTime+" MST"))
+	if h.Command == "" {
+		return who
+	}
+	return who + " (" + h.Command + ")"
+}

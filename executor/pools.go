@@ -1,0 +1,168 @@
+package executor
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/internal/roster"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+// balancer is a pool as one host sees it. Groups that share a pool share its balancers.
+type balancer struct {
+	name  string
+	on    *member
+	spec  manifest.Pool
+	pool  fleet.Pool
+	env   fleet.Env
+	seats []*seat
+
+	reads   loop.Shared
+	servers fleet.Servers
+	err     error
+}
+
+// seat is a member's entry in a balancer.
+type seat struct {
+	balancer *balancer
+	member   *member
+	spec     manifest.Pool
+	server   string
+	// held says that this run drained it and wants it kept out. redraining guards that repair.
+	held, redraining bool
+}
+
+func (r *run) seatGroup(c *cast, g *group) error {
+	if len(g.Jobs) == 0 {
+		return nil
+	}
+	for _, written := range g.Pools {
+		spec, err := c.renderer.Pool(written)
+		if err != nil {
+			return err
+		}
+		for _, m := range g.members {
+			server, err := c.renderer.Server(written, m.Instance)
+			if err != nil {
+				return err
+			}
+			for _, on := range c.runners(spec.RunOn, m) {
+				b := r.balancerFor(c, g, spec, on)
+				s := &seat{balancer: b, member: m, spec: spec, server: server}
+				b.seats, m.seats = append(b.seats, s), append(m.seats, s)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) balancerFor(c *cast, g *group, spec manifest.Pool, on *member) *balancer {
+	key, name := on.name+" ", "the command pool on "+on.name
+	if spec.HAProxy != nil {
+		key += spec.HAProxy.Socket + " " + spec.HAProxy.Backend
+		name = fmt.Sprintf("backend %s on %s", spec.HAProxy.Backend, on.name)
+	} else {
+		// A command may answer by FLEETPLAN_GROUP, so groups do not share its readings.
+		commands, _ := json.Marshal(spec.Command)
+		key += g.Name + " " + string(commands)
+	}
+	if c.balancerByKey[key] == nil {
+		b := &balancer{name: name, on: on, spec: spec, pool: r.world.Pool(spec, on.host), env: r.groupEnv(g)}
+		c.balancerByKey[key], c.balancers = b, append(c.balancers, b)
+	}
+	return c.balancerByKey[key]
+}
+
+// leftOut says that the operator chose to go on without the balancer's host.
+func (b *balancer) leftOut() bool { return b.on.unreachable != nil || b.on.choice == roster.Excluded }
+
+func (b *balancer) readable() bool {
+	return !b.leftOut() && (b.spec.Command == nil || b.spec.Command.Members != nil)
+}
+
+// readPool gets a reading that was made after the call. Tasks that ask together share one.
+func (r *run) readPool(t *loop.Task, b *balancer) error {
+	if !b.readable() {
+		return nil
+	}
+	return b.reads.Do(t, func() error {
+		servers, err := ask(r, t, place{}, PhaseCapacity, b.pool.Servers, b.env)
+		if b.err = err; err == nil {
+			b.servers = servers
+		}
+		return err
+	})
+}
+
+// readPools reads the members' balancers, and returns the first error.
+func (r *run) readPools(t *loop.Task, members []*member) (err error) {
+	var balancers []*balancer
+	seen := map[*balancer]bool{}
+	for _, m := range members {
+		for _, s := range m.seats {
+			if !seen[s.balancer] {
+				seen[s.balancer] = true
+				balancers = append(balancers, s.balancer)
+			}
+		}
+	}
+	loop.Each(t, balancers, fanOut, func(t *loop.Task, b *balancer) {
+		if readErr := r.readPool(t, b); readErr != nil && err == nil {
+			err = fmt.Errorf("%s cannot be read: %w", b.name, readErr)
+		}
+	})
+	return err
+}
+
+func (s *seat) state() fleet.Server { return s.balancer.servers.ByName[s.server] }
+
+func (s *seat) inService() bool {
+	if !s.balancer.readable() {
+		return !s.member.ledger.Drained
+	}
+	return s.state().InService
+}
+
+func (s *seat) describe() string {
+	if status := s.state().Status; status != "" {
+		return fmt.Sprintf("%s is %s in %s", s.server, status, s.balancer.name)
+	}
+	return fmt.Sprintf("%s is not in %s", s.server, s.balancer.name)
+}
+
+// drainedByOthers says that someone else took the server out. A pool that lists
+// only servers in service cannot say so; there it is one that is out although it is healthy.
+func (r *run) drainedByOthers(s *seat) bool {
+	m := s.member
+	if s.inService() || r.drainedByUs(m) {
+		return false
+	}
+	if s.balancer.servers.Complete {
+		return s.state().Drained
+	}
+	return m.ledger.Exists() && !m.ledger.Unfinished && !slices.ContainsFunc(m.jobs, func(j *job) bool { return j.health != nil })
+}
+
+// warnOfStrangers names the servers in service that no instance accounts for.
+func (r *run) warnOfStrangers() {
+	known := map[string]bool{}
+	for _, b := range r.balancers {
+		for _, s := range b.seats {
+			known[s.server] = true
+		}
+	}
+	for _, b := range r.balancers {
+		var strangers []string
+		for name, server := range b.servers.ByName {
+			if server.InService && !known[name] {
+				strangers = append(strangers, name)
+			}
+		}
+		if slices.Sort(strangers); len(strangers) > 0 {
+			r.warn(place{}, "%s serves from %s, which the inventory does not have", b.name, list(strangers))
+		}
+	}
+}

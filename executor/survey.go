@@ -1,0 +1,244 @@
+package executor
+
+import (
+	"errors"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/ledger"
+	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/internal/roster"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+// survey reads every host and pool.
+//
+// Rendering needs indexes, and only the hosts know those for sure. So it starts
+// from the best guess, and reads again in the rare case that the guess was wrong.
+func (r *run) survey(t *loop.Task) bool {
+	for _, a := range r.lease.anchors {
+		if record, err := ledger.ParseRecord(a.claims.Record); err == nil && record.NewerThan(r.record) {
+			r.record = record
+		}
+	}
+	const maxRounds = 3
+	for round := 0; ; round++ {
+		indexes, err := roster.Indexes(r.deployment, r.knownIndexes())
+		if err == nil && !maps.Equal(indexes, r.indexes) {
+			err = r.recast(indexes)
+		} else if err == nil && round > 0 && !r.outrankHosts(t) {
+			return !r.stopping
+		}
+		if err == nil && round == maxRounds {
+			err = errors.New("the hosts' ledgers do not agree on the instances' indexes; pin them with `index:`")
+		}
+		if err != nil {
+			return r.refuse(r.failure(place{}, PhasePreflight, "%v", err))
+		}
+		r.readFleet(t)
+		r.adoptRecord()
+	}
+}
+
+func (r *run) knownIndexes() map[string]int {
+	known := recordSnapshot(r.record).Indexes
+	for _, m := range r.managed {
+		// The record is written first, so it is never behind a ledger.
+		if _, recorded := known[m.id]; m.ledger.Exists() && (!recorded || r.record.Epoch == 0) {
+			known[m.id] = m.ledger.Index
+		}
+	}
+	return known
+}
+
+func (r *run) recast(indexes map[string]int) error {
+	next, err := r.newCast(indexes)
+	if err != nil {
+		return err
+	}
+	for id, m := range next.members {
+		m.unreachable, m.ledger = r.members[id].unreachable, r.members[id].ledger
+	}
+	r.cast = next
+	return nil
+}
+
+// outrankHosts raises the lease's epoch above any that a host has seen, as is
+// needed when the anchors are new. It says whether the hosts must be told.
+func (r *run) outrankHosts(t *loop.Task) bool {
+	if r.lease.fence.Epoch == 0 {
+		return false
+	}
+	highest := r.record.Epoch
+	for _, m := range r.managed {
+		if r.superseded(m.reading.Fence) {
+			highest = max(highest, m.reading.Fence.Epoch)
+		}
+	}
+	if highest < r.lease.fence.Epoch || r.rivalLease(t) != nil {
+		return false
+	}
+	for _, a := range r.lease.anchors {
+		r.renew(t, a)
+	}
+	if r.lease.lost {
+		return false
+	}
+	r.lease.fence.Epoch = highest + 1
+	return true
+}
+
+func (r *run) readFleet(t *loop.Task) {
+	loop.Each(t, r.balancers, fanOut, func(t *loop.Task, b *balancer) {
+		if r.open(t, b.on) {
+			_ = r.readPool(t, b) // The balancer keeps the error for the preflight.
+		}
+	})
+	read := 0
+	loop.Each(t, r.managed, fanOut, func(t *loop.Task, m *member) {
+		r.waiting(place{}, PhasePreflight, t.Now().Add(settleWindow), "the hosts to be read (%d of %d)", read, len(r.managed))
+		if !r.stopping && r.open(t, m) {
+			r.readMember(t, m)
+		}
+		read++
+	})
+	r.surveyedAt = t.Now()
+}
+
+// open makes the first connection, and does not try again: most hosts that fail now are down.
+func (r *run) open(t *loop.Task, m *member) bool {
+	if m.unreachable == nil && m != r.controller {
+		m.facts, m.unreachable = loop.Call(t, m.host.Open, fleet.Open{})
+	}
+	return m.unreachable == nil
+}
+
+func (r *run) readMember(t *loop.Task, m *member) {
+	revealed, err := r.renderer.Reveal(m.Instance, m.facts.Dir)
+	if err != nil {
+		m.problem = r.failure(m.place(), PhasePreflight, "%v", err)
+		return
+	}
+	m.jobs, m.problem = nil, nil
+	request := fleet.Read{Slot: m.slot, FormerRoots: r.formerRoots(m)}
+	if fence := r.lease.fence; fence.Epoch > 0 {
+		request.Stamp = &fence
+	}
+	for _, spec := range revealed {
+		m.jobs = append(m.jobs, &job{Job: spec, env: m.env(&spec)})
+		if m.choice == roster.Selected {
+			request.Steps = append(request.Steps, comparableSteps(spec, isFile)...)
+		}
+	}
+	if err := r.read(t, m, request); connectionFailed(err) {
+		m.unreachable = err
+		return
+	} else if err != nil {
+		m.problem = r.failure(m.place(), PhasePreflight, "%v", err).withHint("ledgers are below %s on that host", m.facts.Root)
+		return
+	}
+	states := m.reading.Steps
+	for _, j := range m.jobs {
+		if m.choice == roster.Selected {
+			steps := comparableSteps(j.Job, isFile)
+			j.drift, states = r.drift(m, j, steps, states), states[len(steps):]
+		}
+	}
+	r.observe(t, m, true)
+	for _, j := range m.jobs {
+		j.matches = r.adoptable(t, m, j)
+	}
+}
+
+// read refreshes the member's reading and ledger.
+func (r *run) read(t *loop.Task, m *member, request fleet.Read) error {
+	reading, err := ask(r, t, m.place(), PhasePreflight, m.host.Read, request)
+	if err != nil {
+		return err
+	}
+	parsed, err := ledger.Parse(reading.Journal)
+	if err != nil {
+		return err
+	}
+	m.reading, m.ledger = reading, parsed
+	return nil
+}
+
+func (r *run) formerRoots(m *member) []string {
+	var roots []string
+	for _, record := range []*ledger.Record{r.record, r.stored.Record} {
+		if record == nil {
+			continue
+		}
+		if root := record.Members[m.id].Root; path.IsAbs(root) && root != m.facts.Root && !slices.Contains(roots, root) {
+			roots = append(roots, root)
+		}
+	}
+	return roots
+}
+
+func isFile(step manifest.Step) bool { return step.File != nil || step.Artifact != nil }
+
+// comparableSteps are the job's steps of a kind, less those whose file a later one replaces.
+func comparableSteps(j manifest.Job, kind func(manifest.Step) bool) []manifest.Step {
+	var steps []manifest.Step
+	for i, step := range j.Steps {
+		replaced := step.File != nil && slices.ContainsFunc(j.Steps[i+1:], func(later manifest.Step) bool {
+			return later.File != nil && later.File.Dest == step.File.Dest
+		})
+		if kind(step) && !replaced {
+			steps = append(steps, step)
+		}
+	}
+	return steps
+}
+
+func (r *run) drift(m *member, j *job, steps []manifest.Step, states []fleet.StepState) (drift []string) {
+	for i, step := range steps {
+		differs, dest := states[i].Differs, ""
+		if step.Artifact != nil {
+			dest = step.Artifact.Link
+		} else if dest = step.File.Dest; step.File.Secret && r.lacksSecrets(j) {
+			// Without the secret, the ledger's keyed hash is all there is to go by.
+			differs = ""
+			if applied := m.ledger.Job(j.Name).Applied; applied != nil && applied.Files[dest] != m.ledger.Seal(states[i].SHA256) {
+				differs = "content differs"
+			}
+		}
+		if differs != "" {
+			drift = append(drift, dest+" ("+differs+")")
+		}
+	}
+	return drift
+}
+
+func (r *run) lacksSecrets(j *job) bool {
+	return slices.ContainsFunc(r.deployment.MissingSecrets(), func(name string) bool { return slices.Contains(j.Secrets, name) })
+}
+
+// adoptable says whether a job with no ledger already runs as it should.
+func (r *run) adoptable(t *loop.Task, m *member, j *job) bool {
+	known := m.ledger.Job(j.Name)
+	if m.choice != roster.Selected || known.Applied != nil || known.Work != nil || j.version == nil ||
+		j.wrongVersion != nil || j.health != nil || len(j.drift) > 0 || r.lacksSecrets(j) {
+		return false
+	}
+	if steps := comparableSteps(j.Job, func(s manifest.Step) bool { return s.Package != nil || s.Service != nil }); len(steps) > 0 {
+		reading, err := ask(r, t, m.place(), PhasePreflight, m.host.Read, fleet.Read{Slot: m.slot, Steps: steps})
+		if err != nil || slices.ContainsFunc(reading.Steps, func(s fleet.StepState) bool { return s.Differs != "" }) {
+			return false
+		}
+	}
+	for _, step := range j.Steps {
+		if step.Unless != nil && !r.probe(t, m, fleet.Probe{Check: guardOf(step), Env: j.env}).OK {
+			return false
+		}
+	}
+	return true
+}
+
+func guardOf(step manifest.Step) manifest.Check {
+	return manifest.Check{Run: step.Unless, Timeout: step.Timeout, RunOn: step.RunOn}
+}
