@@ -9,24 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/fleetplan/fleetplan/internal/cachedir"
 )
 
 // cacheFormat names the layout: a folder for each URL, with a folder for each
 // commit, and for each version a symlink to its commit. Both appear
 // atomically and never change, so runs share the cache without a lock.
 const cacheFormat = "releases-v1"
-
-func cacheFolder(url string) (string, error) {
-	base := os.Getenv("FLEETPLAN_CACHE")
-	if base == "" {
-		user, err := os.UserCacheDir()
-		if err != nil {
-			return "", fmt.Errorf("no cache folder: %w; set FLEETPLAN_CACHE", err)
-		}
-		base = filepath.Join(user, "fleetplan")
-	}
-	return filepath.Abs(filepath.Join(base, cacheFormat, digest(url)))
-}
 
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
@@ -41,7 +31,7 @@ func fromGit(ctx context.Context, spec Spec) (dir, commit string, err error) {
 	if err := checkVersion(spec.Version); err != nil {
 		return "", "", err
 	}
-	folder, err := cacheFolder(url)
+	folder, err := cachedir.Path(cacheFormat, digest(url))
 	if err != nil {
 		return "", "", err
 	}
