@@ -1,4 +1,4 @@
-// Package textfile is the one place that reads a user's input files.
+// Package textfile is the one place that reads a user's input files, and that replaces a file safely.
 package textfile
 
 import (

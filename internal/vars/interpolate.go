@@ -139,7 +139,7 @@ func (s *Set) declareAndSave(doc *ops.Document) error {
 	if err := s.resolveAll(doc, Generation{Missing: true}); err != nil || len(s.store.pending) == 0 {
 		return err
 	}
-	return s.save(folder)
+	return s.save()
 }
 
 // dropResolved deletes the declarations of the variables that have a value.

@@ -57,7 +57,7 @@ func (s *Set) Commit() error {
 		return err
 	}
 	defer folder.Close()
-	return s.save(folder)
+	return s.save()
 }
 
 // loadStore gives the stored values to the variables that no other source supplies.
@@ -98,8 +98,8 @@ func (st *store) read() (*ops.Document, error) {
 	return parseVarsFile(st.path, data)
 }
 
-// save needs the folder that lock returned.
-func (s *Set) save(folder *os.File) error {
+// save needs the lock.
+func (s *Set) save() error {
 	st := &s.store
 	file, err := st.read()
 	if err != nil {
@@ -117,7 +117,7 @@ func (s *Set) save(folder *os.File) error {
 		}
 	}
 	text := append([]byte(storeHeader+storeFormat+"\n"), file.YAML()...)
-	if err := replaceFile(folder, st.target(), text); err != nil {
+	if err := textfile.WriteAtomic(st.target(), text); err != nil {
 		return fmt.Errorf("saving the vars store %s: %w", st.path, err)
 	}
 	st.seen, st.pending, st.issuers = entries(file), nil, nil
@@ -167,21 +167,4 @@ func (st *store) lock() (*os.File, error) {
 			return nil, fmt.Errorf("locking the folder of the vars store %s: %w", st.path, err)
 		}
 	}
-}
-
-// replaceFile leaves either the old file or the whole new one, with mode 0600, whenever the machine stops.
-func replaceFile(folder *os.File, path string, data []byte) error {
-	temp, err := os.CreateTemp(folder.Name(), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(temp.Name(), path); err != nil {
-		return err
-	}
-	return folder.Sync()
 }
