@@ -1,0 +1,171 @@
+package transport
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// maxReply guards this machine's memory from a host that never stops printing.
+	maxReply = 256 << 20
+	// sudoNotice precedes the login's home, which sudo hides.
+	sudoNotice = "fleetplan-sudo-from="
+	// becomeScript has no single quote, backslash, exclamation mark or newline, so it survives csh and fish.
+	becomeScript = `echo; printf %s "` + sudoNotice + `$HOME"; echo; exec sudo -n sh 2>&1`
+	// loginScript prints a Login.
+	loginScript = `printf '%s\n' "$HOME"; id -u
+{ read -r _boot </proc/sys/kernel/random/boot_id && echo "$_boot"; unset _boot; } 2>/dev/null`
+)
+
+var errFlood = errors.New("the reply is larger than 256 MiB")
+
+// session is an open shell. One request at a time uses it.
+type session struct {
+	*process
+	idleSince time.Time
+}
+
+// mark is a command that ends a reply with a marker and the last exit status.
+func mark(marker string) string {
+	return `printf '\n%s %s\n' ` + marker + ` "$?"`
+}
+
+// readReply reads as far as a marker. On an error it returns what came before.
+func (s *session) readReply(marker string) (reply Reply, err error) {
+	prefix := []byte(marker + " ")
+	for atStart := true; len(reply.Output) <= maxReply; {
+		line, err := s.reader.ReadSlice('\n')
+		if status, found := bytes.CutPrefix(line, prefix); found && atStart && err == nil {
+			reply.Output = bytes.TrimSuffix(reply.Output, []byte("\n"))
+			reply.Status, err = strconv.Atoi(string(bytes.TrimSpace(status)))
+			return reply, err
+		}
+		reply.Output = append(reply.Output, line...)
+		if atStart = err == nil; !atStart && !errors.Is(err, bufio.ErrBufferFull) {
+			return reply, err
+		}
+	}
+	return Reply{}, errFlood
+}
+
+// greet sends a new shell its prelude and a script, and skips whatever the
+// login printed. It stops the process if it fails, or if ctx ends first.
+func (s *session) greet(ctx context.Context, prelude, script string) (noise, answer string, err error) {
+	keep := context.AfterFunc(ctx, s.stop)
+	marker := rand.Text()
+	go func() {
+		// The login may print more than a pipe holds before it reads. A failure shows in the reply.
+		_, _ = io.WriteString(s.in, "exec 2>&1\n"+mark(marker)+"\n"+prelude+"\n"+mark(marker)+"\n"+script+"\n"+mark(marker)+"\n")
+	}()
+	var replies [3]Reply
+	var printed []byte
+	for i := 0; i < len(replies) && err == nil; i++ {
+		replies[i], err = s.readReply(marker)
+		printed = replies[i].Output
+	}
+	if !keep() {
+		s.stop()
+		return "", "", errors.New(join(context.Cause(ctx).Error(), s.stderr.String()))
+	}
+	if err != nil {
+		defer s.stop()
+		if _, said, found := cutSudoNotice(string(printed)); found {
+			return "", "", errors.New(join("become needs `sudo -n sh` to work with no password", oneLine(said)))
+		}
+		return "", "", errors.New(join(s.lastWords(), oneLine(string(printed))))
+	}
+	s.stderr.reset()
+	return string(replies[0].Output), string(replies[2].Output), nil
+}
+
+func cutSudoNotice(noise string) (home, rest string, found bool) {
+	_, rest, found = strings.Cut(noise, "\n"+sudoNotice)
+	home, rest, _ = strings.Cut(rest, "\n")
+	return home, rest, found
+}
+
+func parseLogin(noise, answer string) Login {
+	lines := append(strings.Split(answer, "\n"), "", "")
+	login := Login{Home: lines[0], Root: lines[1] == "0", BootID: lines[2]}
+	if home, _, found := cutSudoNotice(noise); found {
+		login.Home = home
+	}
+	return login
+}
+
+func join(cause, detail string) string {
+	if detail == "" {
+		return cause
+	}
+	return cause + ": " + detail
+}
+
+// run sends one compound command, so none of it runs unless all of it arrives.
+func (s *session) run(text string) (Reply, error) {
+	marker := rand.Text()
+	if _, err := io.WriteString(s.in, "{ :\n"+text+"\n} </dev/null; "+mark(marker)+"\n"); err != nil {
+		return Reply{}, s.explain(err)
+	}
+	reply, err := s.readReply(marker)
+	return reply, s.explain(err)
+}
+
+// handOver makes text the shell's last command. Once it returns, the shell has
+// stopped reading ahead, so what is written next is that command's input.
+func (s *session) handOver(text string) (err error) {
+	marker := rand.Text()
+	if _, err = io.WriteString(s.in, "{ "+mark(marker)+"\n"+text+"\nexit; }\n"); err == nil {
+		_, err = s.readReply(marker)
+	}
+	return s.explain(err)
+}
+
+// inputError is a failure to read what was to be sent, which is no fault of the connection.
+type inputError struct{ error }
+
+func (e inputError) Unwrap() error { return e.error }
+
+// stream uses up the session.
+func (s *session) stream(text string, input io.Reader) (Reply, error) {
+	marker := rand.Text()
+	if err := s.handOver(text + "\n" + mark(marker)); err != nil {
+		return Reply{}, err
+	}
+	unreadable := make(chan error, 1)
+	go func() {
+		defer s.in.Close()
+		buffer := make([]byte, 64<<10)
+		for {
+			n, err := input.Read(buffer)
+			if _, refused := s.in.Write(buffer[:n]); refused != nil || errors.Is(err, io.EOF) {
+				return // A script need not read all of its input.
+			} else if err != nil {
+				unreadable <- inputError{fmt.Errorf("reading what to send: %w", err)}
+				return
+			}
+		}
+	}()
+	reply, err := s.readReply(marker)
+	select {
+	case err := <-unreadable:
+		return Reply{}, err
+	default:
+		return reply, s.explain(err)
+	}
+}
+
+// explain replaces a pipe's error with its cause.
+func (s *session) explain(err error) error {
+	if err == nil || errors.Is(err, errFlood) {
+		return err
+	}
+	return errors.New(s.lastWords())
+}
