@@ -1,6 +1,10 @@
 package manifest
 
-import "time"
+import (
+	"time"
+
+	"github.com/fleetplan/fleetplan/internal/diag"
+)
 
 // Check is one question with a yes or no answer. Exactly one of HTTP, TCP and Run is set.
 type Check struct {
@@ -83,6 +87,7 @@ type Pool struct {
 	server *text
 	// folder is what a relative socket on the controller is relative to.
 	folder string
+	pos    diag.Pos
 }
 
 // HAProxyPool is a backend behind HAProxy's runtime API.

@@ -24,6 +24,8 @@ type Deployment struct {
 
 	secrets *secrets
 	bundle  func() *Bundle
+	// folder is the manifest's, in full.
+	folder string
 }
 
 // Release is a source of jobs.

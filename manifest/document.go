@@ -2,11 +2,11 @@ package manifest
 
 import (
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fleetplan/fleetplan/internal/release"
 	"github.com/fleetplan/fleetplan/internal/vars"
 	"github.com/fleetplan/fleetplan/ops"
 )
@@ -15,6 +15,9 @@ import (
 type document struct {
 	*report
 	doc *ops.Document
+	// release holds a job.yml, in jobFolder. It is nil for a manifest.
+	release   *release.Release
+	jobFolder string
 }
 
 // tree wraps the document's nodes. annotate sees each before its children, which inherit from it.
@@ -38,22 +41,6 @@ func (n *node) grow(annotate func(*node)) {
 	}
 }
 
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
-
-// walk visits each node that visit lets it reach, with its parent and its JSON pointer.
-func (n *node) walk(parent *node, pointer string, visit func(n, parent *node, pointer string) bool) {
-	if !visit(n, parent, pointer) {
-		return
-	}
-	for i, child := range n.children {
-		if child.inList {
-			child.walk(n, pointer+"/"+strconv.Itoa(i), visit)
-		} else {
-			child.walk(n, pointer+"/"+pointerEscapes.Replace(child.key), visit)
-		}
-	}
-}
-
 // filler puts variables into a manifest, and remembers where they went.
 type filler struct {
 	set     *vars.Set
@@ -64,8 +51,8 @@ type filler struct {
 	missing []ops.Use
 }
 
-// fill returns the manifest's tree, in which secrets are still placeholders.
-func fill(d *document, set *vars.Set) (root *node, missing []ops.Use, err error) {
+// fill returns a document's tree, in which secrets are still placeholders.
+func fill(d *document, label string, set *vars.Set) (root *node, missing []ops.Use, err error) {
 	f := filler{set: set, written: map[*yaml.Node]string{}, uses: map[*yaml.Node][]ops.Use{}, folders: map[string]*folder{}}
 	f.remember(d.doc.Root)
 	uses, err := set.Fill(d.doc)
@@ -75,7 +62,7 @@ func fill(d *document, set *vars.Set) (root *node, missing []ops.Use, err error)
 	for _, use := range uses {
 		f.uses[use.Node] = append(f.uses[use.Node], use)
 	}
-	root = d.tree("the manifest", nil, f.annotate)
+	root = d.tree(label, nil, f.annotate)
 	f.findMissing(root, true)
 	return root, f.missing, nil
 }
@@ -91,14 +78,17 @@ func (f *filler) remember(n *yaml.Node) {
 
 func (f *filler) annotate(n *node) {
 	origin := n.doc.Origin(n.Node)
-	n.folder, n.data = f.folder(n, origin.Dir()), origin.Variable != ""
+	// A release's files stay its own, whoever names them.
+	if n.data = origin.Variable != ""; n.release == nil || n.folder == nil {
+		n.folder = f.folder(n, origin.Dir())
+	}
 	uses := f.uses[n.Node]
 	switch {
 	case len(uses) == 0:
 	case !n.data:
 		f.markSpans(n, uses)
 	case n.Kind == yaml.ScalarNode:
-		n.spans = []span{{End: len(n.Value), Reference: uses[0].Reference, Tag: n.Tag}}
+		n.spans = []Span{{End: len(n.Value), Reference: uses[0].Reference, Tag: n.Tag}}
 	}
 }
 
@@ -128,7 +118,7 @@ func (f *filler) markSpans(n *node, uses []ops.Use) {
 		}
 		text.WriteString(written[done:use.Start])
 		done = use.End
-		s := span{Start: text.Len(), Reference: use.Reference, Secret: use.Kept}
+		s := Span{Start: text.Len(), Reference: use.Reference, Secret: use.Kept}
 		if value, ok := f.set.Secret(use.Reference); ok && !use.Kept {
 			s.Tag = value.Reveal().Tag
 			text.WriteString(use.Text)

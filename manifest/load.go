@@ -1,43 +1,96 @@
 package manifest
 
 import (
-	"errors"
 	"io"
-	"time"
+	"slices"
+
+	"github.com/fleetplan/fleetplan/internal/diag"
+	"github.com/fleetplan/fleetplan/internal/vars"
+	"github.com/fleetplan/fleetplan/ops"
 )
 
 // Source names the inputs of a deployment, as the flags give them.
 type Source struct {
+	// Manifest is a file's name. It, or else one of OpsFiles, may be "-" for Stdin.
 	Manifest string
+	OpsFiles []string
 	Stdin    io.Reader
-	OpsFiles, Vars, VarFiles, VarsFiles, VarsEnv []string
-	Environ []string
-	VarsStore string
+
+	// Vars are NAME=VALUE, VarFiles are NAME=PATH, and VarsFiles are YAML files.
+	Vars, VarFiles, VarsFiles []string
+	// VarsEnv are prefixes to look for in Environ, which has the form of os.Environ.
+	VarsEnv, Environ []string
+	VarsStore        string
+
+	// Generate makes the declared secrets that have no value, and Rotate makes the
+	// named ones anew. They stay in memory until Deployment.SaveGenerated.
 	Generate bool
-	Rotate []string
+	Rotate   []string
+	// AllowMissingSecrets leaves a secret that has no value as a placeholder.
 	AllowMissingSecrets bool
 }
 
-var errUnbuilt = errors.New("manifest: loading is not built yet")
+func (s Source) variables() (*vars.Set, error) {
+	return vars.Load(vars.Sources{
+		Vars: s.Vars, VarFiles: s.VarFiles, VarsFiles: s.VarsFiles, EnvPrefixes: s.VarsEnv, Environ: s.Environ, Store: s.VarsStore,
+	})
+}
 
-type Bundle struct{ Format int `json:"format"` }
-type Renderer struct{}
+// Load reads a manifest, applies its ops files and variables, and checks the
+// result. Its error lists every problem found, one a line, each with its place.
+func Load(source Source) (*Deployment, error) {
+	set, setErr := source.variables()
+	doc, err := vars.ReadManifest(source.Manifest, source.OpsFiles, source.Stdin)
+	if err != nil || setErr != nil {
+		return nil, append(diag.Problems(err), diag.Problems(setErr)...).Err()
+	}
+	c := newCompiler(newSecrets(set, source.Rotate))
+	c.environ, c.allowMissingSecrets = source.Environ, source.AllowMissingSecrets
+	declareErr := set.Declare(doc, vars.Generation{Missing: source.Generate, Rotate: source.Rotate})
+	c.problems.Add(declareErr)
+	root := c.read(&document{report: c.report, doc: doc}, "the manifest", manifestSchema)
+	if root == nil {
+		return nil, c.problems.Err()
+	}
 
-func Load(Source) (*Deployment, error) { return nil, errUnbuilt }
-func OpenBundle(*Bundle, Source) (*Deployment, error) { return nil, errUnbuilt }
-func (d *Deployment) Open(*Bundle) (*Deployment, error) { return nil, errUnbuilt }
-func (d *Deployment) Bundle() *Bundle { return nil }
-func (d *Deployment) Generated() []string { return nil }
-func (d *Deployment) SaveGenerated() error { return errUnbuilt }
-func (d *Deployment) MissingSecrets() []string { return nil }
-func (d *Deployment) Mask(text string) string { return text }
-func (d *Deployment) Renderer(map[string]int) *Renderer { return nil }
-func (r *Renderer) Instances(*Group) []Instance { return nil }
-func (r *Renderer) Jobs(Instance) ([]Job, error) { return nil, errUnbuilt }
-func (r *Renderer) Reveal(Instance, string) ([]Job, error) { return nil, errUnbuilt }
-func (r *Renderer) Connection(Instance) (Connection, error) { return Connection{}, errUnbuilt }
-func (r *Renderer) Server(Pool, Instance) (string, error) { return "", errUnbuilt }
-func (r *Renderer) Gate(*Group, Gate) (Gate, error) { return Gate{}, errUnbuilt }
-func (r *Renderer) Pool(Pool) (Pool, error) { return Pool{}, errUnbuilt }
-func (r *Renderer) Hook(Step, *Instance, string) (Step, error) { return Step{}, errUnbuilt }
-var _ time.Duration
+	d := c.deployment(root)
+	// A faulty declaration is reason enough for its variable to have no value.
+	if declareErr == nil {
+		c.reportMissing()
+	}
+	c.tryRendering(d)
+	if err := c.problems.Err(); err != nil {
+		return nil, err
+	}
+	c.finish(d, root)
+	d.Warnings = c.allWarnings()
+	return d, nil
+}
+
+// read fills a file's variables in and checks it against its schema. It returns nil if it cannot go on.
+func (c *compiler) read(d *document, label, schema string) *node {
+	c.warnings = append(c.warnings, d.doc.Warnings...)
+	root, missing, err := fill(d, label, c.secrets.set)
+	if err != nil {
+		c.problems.Add(err)
+		return nil
+	}
+	c.missing = append(c.missing, missing...)
+	validate(root, schema)
+	return root
+}
+
+func (c *compiler) reportMissing() {
+	missing := slices.DeleteFunc(c.missing, func(use ops.Use) bool { return c.allowMissingSecrets && use.Kept })
+	c.problems.Add(c.secrets.set.MissingError(append(missing, c.misplaced...)))
+}
+
+func (c *compiler) allWarnings() []*Problem {
+	for _, given := range c.secrets.set.Unused() {
+		if given.Kind == vars.FromVar {
+			c.warnings.Addf(given.Pos, "variable %q is not used", given.Name)
+		}
+	}
+	c.warnOfIgnored()
+	return diag.Problems(append(c.warnings, c.secrets.set.Warnings...).Err())
+}

@@ -34,15 +34,21 @@ type node struct {
 	folder   *folder
 	// data says that a variable gave the node, which is then never a template.
 	data  bool
-	spans []span
+	spans []Span
 	// arithmetic are the $((names)) in the text that name no variable.
 	arithmetic []ops.Use
 	// refused says that an error about the node is reported. misspelt says so of one of its keys.
 	refused, misspelt bool
+
+	// resolved, if set, gives what the bundle holds in the node's place. omitted leaves it out.
+	resolved func() *node
+	omitted  bool
+	// needsFolder says that the bundle must know the node's folder.
+	needsFolder bool
 }
 
-// span is the part of a string that a variable gave.
-type span struct {
+// Span is the part of a string that a variable gave.
+type Span struct {
 	Start     int    `json:"start"`
 	End       int    `json:"end"`
 	Reference string `json:"variable"`
@@ -59,6 +65,12 @@ func (f *folder) resolve(name string) (shown, absolute string) {
 		return name, filepath.Clean(name)
 	}
 	return filepath.Join(f.shown, name), filepath.Join(f.absolute, name)
+}
+
+// base is the folder to which the node's value is relative when it is used, not only now.
+func (n *node) base() *folder {
+	n.needsFolder = true
+	return n.folder
 }
 
 func (n *node) pos() diag.Pos { return n.doc.Position(n.Node) }

@@ -35,6 +35,20 @@ var (
 	shellSafe  = matching(`^[A-Za-z0-9_./:@%+=,-]*$`, "is not plain")
 )
 
+func notAPlace(text string) error {
+	if text == OnInstance || text == OnController {
+		return errors.New("is a word of run_on, so no group can have it")
+	}
+	return nil
+}
+
+func accountName(text string) error {
+	if strings.Contains(text, ":") {
+		return errors.New("holds a colon; give owner and group apart")
+	}
+	return oneWord(text)
+}
+
 func noNUL(text string) error {
 	if strings.Contains(text, "\x00") {
 		return errors.New("holds a NUL byte")

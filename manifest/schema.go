@@ -38,19 +38,6 @@ var compiledSchemas = sync.OnceValue(func() map[string]*jsonschema.Schema {
 	}
 })
 
-// laterKeys are the keys of each definition, and laterValues the values of each key, that are reserved.
-var (
-	laterKeys = map[string][]string{
-		"":                   {"cloud", "pauses"},
-		"/definitions/group": {"cloud", "pauses", "migrated_from"},
-		"/definitions/pool":  {"swarm"},
-		"/definitions/gate":  {"kafka", "zookeeper", "etcd", "swarm", "prometheus"},
-	}
-	laterValues = map[string]string{
-		"on_failure": "rollback", "vm_strategy": "create-swap-delete", "lifecycle": "errand", "instances": "provider",
-	}
-)
-
 // validate reports what the schema finds, and marks those nodes so that they cause no further errors.
 func validate(root *node, schema string) {
 	var failure *jsonschema.ValidationError
@@ -111,6 +98,9 @@ func leaves(failure *jsonschema.ValidationError, faults []fault) []fault {
 func (n *node) find(pointer string) *node {
 	for _, step := range strings.Split(pointer, "/")[1:] {
 		if i, err := strconv.Atoi(step); err == nil && n != nil && n.Kind == yaml.SequenceNode {
+			if i < 0 || i >= len(n.children) {
+				return nil
+			}
 			n = n.children[i]
 		} else {
 			n = n.child(unescapePointer(step))
@@ -119,7 +109,11 @@ func (n *node) find(pointer string) *node {
 	return n
 }
 
-var pointerUnescapes = strings.NewReplacer("~1", "/", "~0", "~")
+// A % is escaped because the validator's pointers are parts of URLs.
+var (
+	pointerEscapes   = strings.NewReplacer("~", "~0", "/", "~1", "%", "%25")
+	pointerUnescapes = strings.NewReplacer("~1", "/", "~0", "~")
+)
 
 func unescapePointer(step string) string {
 	if decoded, err := url.PathUnescape(step); err == nil {
@@ -176,13 +170,13 @@ func (f fault) report(n *node) {
 	d := definitionAt(f.definition)
 	switch {
 	case f.keyword == "additionalProperties":
-		d.reportUnknownKeys(n, laterKeys[f.definition])
+		d.reportUnknownKeys(n, reserved.keys[f.definition])
 	case f.keyword == "required":
 		// node.need reports it, as it does a key that has no value.
 	case n.isNull() && !n.inList && n.Node != n.doc.Root:
 		// A key with no value counts as left out.
 	case !n.isPublic():
-	case n.Value != "" && laterValues[n.key] == n.Value:
+	case n.Value != "" && reserved.values[n.key] == n.Value:
 		n.refuse("%s", unsupported(n.key+": "+n.Value))
 	case f.keyword == "enum" && n.Kind == yaml.ScalarNode:
 		n.refuse("%s must be %s, not %s%s", n.label(), alternatives(d.Enum), quoteBriefly(n.Value), diag.DidYouMean(n.Value, d.Enum))

@@ -31,6 +31,16 @@ func newSecrets(set *vars.Set, rotate []string) *secrets {
 
 func (s *secrets) use(reference string) { s.used[reference] = true }
 
+// addKeyFile makes a secret of a file, which may be lacking, and returns its reference.
+func (s *secrets) addKeyFile(name string, content []byte, found bool) string {
+	reference := keyFilePrefix + name
+	if found {
+		s.keyFiles[reference] = func() string { return string(content) }
+	}
+	s.use(reference)
+	return reference
+}
+
 func secretName(reference string) string {
 	if strings.HasPrefix(reference, keyFilePrefix) {
 		return reference

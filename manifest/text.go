@@ -3,6 +3,7 @@ package manifest
 import (
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -88,6 +89,9 @@ func (c *compiler) compileText(n *node, f field) *text {
 	if n.Style&yaml.LiteralStyle != 0 && !n.data {
 		t.pos.Line, t.lines = t.pos.Line+1, true
 	}
+	if isTemplate || hasSecret {
+		c.templates[describeTemplate(pieces, gaps)] = true
+	}
 	switch {
 	case isTemplate:
 		return c.parseTemplate(t, pieces)
@@ -102,6 +106,15 @@ func (c *compiler) compileText(n *node, f field) *text {
 		t.constant = newRendered(tmplfunc.Result{Text: n.Value})
 	}
 	return t
+}
+
+// describeTemplate tells apart what a text's source does not: the edges and the types of its variables.
+func describeTemplate(pieces []string, gaps []gap) string {
+	values := gapValues(gaps, placeholder)
+	for i, value := range values {
+		values[i] = tmplfunc.Describe(value)
+	}
+	return fmt.Sprintf("%q %q", pieces, values)
 }
 
 // templateFile reads a template that is a file of its own.

@@ -85,8 +85,8 @@ func parseWatch(text string) (Watch, error) {
 	}
 	low, high = strings.TrimSpace(low), strings.TrimSpace(high)
 	switch {
-	case high == "auto":
-		return Watch{}, errors.New(unsupported("auto"))
+	case high == reserved.autoWatch:
+		return Watch{}, errors.New(unsupported(reserved.autoWatch))
 	case low == "" || high == "":
 		return Watch{}, fmt.Errorf("%q is not a watch time, such as 5s-3m or 5000-180000", text)
 	}
@@ -113,8 +113,4 @@ func parseWatchEnd(text string) (time.Duration, error) {
 
 func isDigits(text string) bool {
 	return text != "" && strings.Trim(text, "0123456789") == ""
-}
-
-func unsupported(what string) string {
-	return "this version of fleetplan does not support " + what
 }

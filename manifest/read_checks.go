@@ -1,0 +1,208 @@
+package manifest
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/fleetplan/fleetplan/internal/tmplfunc"
+)
+
+// check reads what is asked, and returns which of the kinds it is.
+func (c *compiler) check(n *node, what string, kinds ...string) (check Check, kind string) {
+	switch kind = n.oneOf(what, kinds...); kind {
+	case "http":
+		check.HTTP = c.http(n.get("http"))
+	case "tcp":
+		check.tcp = c.compileText(n.get("tcp"), field{template: true, rule: hostPort})
+		check.TCP = check.tcp.String()
+	case "run":
+		check.Run = c.commands(n.get("env"), n.get("run"))[0]
+	}
+	if kind != "run" && kind != "" {
+		n.forbid("goes only with run", "env")
+	}
+	return check, kind
+}
+
+func (c *compiler) jobCheck(n *node, what string, kinds ...string) Check {
+	check, _ := c.check(n, what, kinds...)
+	check.Timeout = either("timeout", n.get("http"), n).timeout(defaultProbeTimeout)
+	check.RunOn = c.runOn(n.get("run_on"), OnInstance, true)
+	return check
+}
+
+func (c *compiler) http(n *node) *HTTP {
+	h := &HTTP{
+		Method: strings.ToUpper(cmp.Or(n.get("method").text(httpToken), "GET")), Contains: n.get("contains").text(),
+		url:  c.compileText(n.need("url"), field{template: true, secrets: true, rule: httpURL}),
+		body: c.compileText(n.get("body"), field{template: true, secrets: true}),
+	}
+	h.URL, h.Body = h.url.String(), h.body.String()
+	h.Headers, h.headers = c.compileTextMap(n.get("headers"), httpToken, field{template: true, secrets: true, rule: noControls})
+	for _, status := range n.get("status").oneOrMany() {
+		h.Status = append(h.Status, status.integer(0))
+	}
+	if tls := n.get("tls"); tls != nil {
+		h.TLS = c.tls(tls)
+	}
+	return h
+}
+
+func (c *compiler) tls(n *node) *TLS {
+	t := &TLS{
+		ServerName: n.get("server_name").text(oneWord), Insecure: n.get("insecure").boolean(false),
+		ca: c.certificate(n.get("ca")), cert: c.certificate(n.get("cert")), key: c.privateKey(n.get("key")),
+	}
+	if n.has("cert") || n.has("key") {
+		n.need("cert")
+		n.need("key")
+	}
+	t.CA, t.Cert, t.Key = t.ca.String(), t.cert.String(), t.key.String()
+	return t
+}
+
+var pemField = field{secrets: true, rule: pemText}
+
+func (c *compiler) certificate(n *node) *text {
+	if !n.usable() {
+		return nil
+	}
+	if _, secret := n.secret(); secret || pemText(n.Value) == nil {
+		return c.compileText(n, pemField)
+	}
+	_, data, ok := c.include(n, true)
+	if err := pemText(string(data)); ok && err != nil {
+		n.refuse("%s: %s %v", n.label(), n.Value, err)
+	}
+	return constantText(string(data))
+}
+
+// privateKey reads a key as a secret, so that it stays out of the bundle even if it is a file.
+func (c *compiler) privateKey(n *node) *text {
+	if !n.usable() {
+		return nil
+	}
+	if _, secret := n.secret(); secret {
+		return c.compileText(n, pemField)
+	}
+	if strings.Contains(n.Value, "\n") || pemText(n.Value) == nil {
+		n.refuse("key must be a secret variable or a file's name, so that it stays out of the state")
+	}
+	if n.text(oneLine) == "" {
+		return nil
+	}
+	n.base()
+	_, data, err := n.readFile()
+	if err != nil && !c.allowMissingSecrets {
+		n.refuse("key: %v", err)
+	}
+	reference := c.secrets.addKeyFile(n.Value, data, err == nil)
+	return &text{
+		field: pemField, label: n.label(), source: "((" + reference + "))", pos: n.pos(),
+		template: tmplfunc.Literal("", ""), gaps: []gap{{secret: reference}},
+	}
+}
+
+func (c *compiler) liveVersion(n *node, version string, hasVersion bool) *LiveVersion {
+	live := &LiveVersion{Check: c.jobCheck(n, "live_version", "http", "run"), Expect: version}
+	http := n.get("http")
+	live.Header = either("header", http, n).text(httpToken)
+	live.JSON = either("json", http, n).text(oneLine)
+	live.Regex = either("regex", http, n).text(notBlank, validRegex)
+	switch {
+	case live.Header != "" && live.Run != nil:
+		n.forbid("goes only with http", "header")
+	case live.Header != "" && live.JSON != "":
+		n.errorf("live_version has both header and json; it takes one of them")
+	}
+	if live.expect = c.compileText(either("expect", http, n), field{template: true, rule: notBlank}); live.expect != nil {
+		live.Expect = live.expect.source
+	}
+	understood := n.usable() && !n.misspelt && (!n.has("http") || http.usable() && !http.misspelt)
+	if understood && !hasVersion && !n.has("expect") && !http.has("expect") {
+		n.errorf("live_version has nothing to compare with; give the job a version, or add expect")
+	}
+	return live
+}
+
+func (c *compiler) gates(list *node) []Gate {
+	var gates []Gate
+	taken := names{}
+	for _, n := range list.items() {
+		check, kind := c.check(n, "a gate", "http", "tcp", "run")
+		gate := Gate{Name: cmp.Or(n.get("name").text(oneLine), kind), Timeout: n.get("timeout").timeout(defaultGateTimeout)}
+		taken.claim("gate", gate.Name, cmp.Or(n.get("name"), n))
+		check.RunOn = c.runOn(n.get("run_on"), OnController, false)
+		check.Timeout = n.get("http").get("timeout").timeout(defaultProbeTimeout)
+		// A gate's command may itself wait for the answer.
+		if kind == "run" {
+			check.Timeout = gate.Timeout
+		}
+		gate.Check = check
+		gates = append(gates, gate)
+	}
+	return gates
+}
+
+func (c *compiler) pools(list *node) []Pool {
+	var pools []Pool
+	for _, n := range list.items() {
+		pools = append(pools, c.pool(n))
+	}
+	return pools
+}
+
+func (c *compiler) pool(n *node) Pool {
+	kind := n.oneOf("a pool", "haproxy", "command")
+	body := n.get(kind)
+	timeout := func(key string) time.Duration { return either(key, body, n).timeout(defaultPoolTimeout) }
+	pool := Pool{
+		Server: "{{ .Instance.Name }}", RunOn: c.runOn(n.get("run_on"), OnController, true),
+		DrainTimeout: timeout("drain_timeout"), EnableTimeout: timeout("enable_timeout"),
+		pos: n.pos(),
+	}
+	switch kind {
+	case "haproxy":
+		n.forbid("goes only with command", "env")
+		pool.HAProxy = &HAProxyPool{Socket: readSocket(body.need("socket")), Backend: body.need("backend").text(haproxyID)}
+		if socket := body.get("socket"); socket != nil {
+			pool.folder = socket.base().absolute
+		}
+	case "command":
+		pool.Command = c.commandPool(body, either("env", body, n))
+	}
+	if pool.server = c.compileText(either("server", body, n), field{template: true, rule: pool.serverRule()}); pool.server != nil {
+		pool.Server = pool.server.source
+	}
+	return pool
+}
+
+func (p Pool) serverRule() rule {
+	if p.HAProxy != nil {
+		return haproxyID
+	}
+	return oneWord
+}
+
+func readSocket(n *node) string {
+	switch socket := n.text(oneLine); {
+	case socket == "" || strings.Contains(socket, "/"):
+		return n.text(filePath)
+	case strings.Contains(socket, ":"):
+		return n.text(hostPort)
+	default:
+		return "./" + socket
+	}
+}
+
+func (c *compiler) commandPool(n, env *node) *CommandPool {
+	commands := c.commands(env, n.need("drain"), n.need("enable"), n.get("members"))
+	if commands[0] == nil || commands[1] == nil {
+		return nil
+	}
+	if !n.has("members") {
+		n.warnf("this pool has no members command, so fleetplan cannot tell whether a drain or an enable took effect")
+	}
+	return &CommandPool{Drain: *commands[0], Enable: *commands[1], Members: commands[2]}
+}

@@ -1,0 +1,267 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/fleetplan/fleetplan/internal/diag"
+)
+
+// jobSource is what rendering a job needs besides its steps and checks.
+type jobSource struct {
+	// public has placeholders where revealed has the values of secrets.
+	public   any
+	revealed func() any
+	// incomplete says that rendering would only repeat an error that is reported.
+	incomplete bool
+}
+
+// stepContext is what a step must know of its job.
+type stepContext struct {
+	version string
+	// handlers are all the job's, and done is how many of them have run by the time that the step does.
+	handlers []string
+	done     int
+	// local says that some host of the group is this machine.
+	local bool
+}
+
+func (c *compiler) job(n *node, local bool) Job {
+	c.ignoreBOSHKeys(n, "/definitions/job")
+	c.incomplete = false
+	job := Job{Name: n.need("name").text(safeName)}
+	if n.has("release") {
+		if n = c.releasedJob(n, job.Name); n == nil {
+			job.source = &jobSource{incomplete: true}
+			return job
+		}
+	}
+	job.Version = n.get("version").text(oneLine)
+	job.ForceHandlers = n.get("force_handlers").boolean(true)
+	job.source = c.jobSource(n)
+
+	in := stepContext{version: job.Version, local: local}
+	handlers, taken := n.get("handlers").items(), names{}
+	for _, handler := range handlers {
+		name := handler.need("name").text(oneLine)
+		taken.claim("handler", name, handler.get("name"))
+		in.handlers = append(in.handlers, name)
+	}
+	job.Drain, job.Steps, job.Stop = c.steps(n.get("drain"), in), c.steps(n.get("steps"), in), c.steps(n.get("stop"), in)
+	for _, handler := range handlers {
+		in.done++
+		handler.forbid("cannot be a handler", "flush_handlers")
+		job.Handlers = append(job.Handlers, c.step(handler, in))
+	}
+
+	for _, check := range n.get("health").items() {
+		job.Health = append(job.Health, c.jobCheck(check, "a check", "http", "tcp", "run"))
+	}
+	if live := n.get("live_version"); live != nil {
+		job.LiveVersion = c.liveVersion(live, job.Version, n.has("version"))
+	}
+	return job
+}
+
+func (c *compiler) jobSource(job *node) *jobSource {
+	var properties any = map[string]any{}
+	if n := job.get("properties"); n.is(yaml.MappingNode, "a map") {
+		properties = c.property(n)
+	} else if job.has("properties") {
+		c.incomplete = true
+	}
+	secrets := c.secrets
+	return &jobSource{
+		public:     resolveProperties(properties, placeholder),
+		revealed:   sync.OnceValue(func() any { return resolveProperties(properties, secrets.reveal) }),
+		incomplete: c.incomplete || job.misspelt || job.has("version") && job.get("version") == nil,
+	}
+}
+
+func (c *compiler) steps(list *node, in stepContext) []Step {
+	var steps []Step
+	for _, n := range list.items() {
+		steps = append(steps, c.step(n, in))
+	}
+	return steps
+}
+
+func (c *compiler) step(n *node, in stepContext) Step {
+	// A reboot needs no fields, so its key alone is enough.
+	if reboot := n.child("reboot"); reboot != nil && reboot.isNull() {
+		reboot.Kind, reboot.Tag = yaml.MappingNode, "!!map"
+	}
+	step := Step{RunOn: OnInstance}
+	timeout := n.get("timeout")
+	kind := n.oneOf("a step", "template", "file", "artifact", "package", "service", "run", "reboot", "flush_handlers")
+	body := n.get(kind)
+	switch kind {
+	case "template", "file":
+		step.File = c.file(body, kind == "template")
+	case "artifact":
+		step.Artifact = c.artifact(body, in.version)
+	case "package":
+		step.Package = &Package{Name: body.need("name").text(oneWord), Version: body.get("version").text(oneWord)}
+	case "service":
+		step.Service = readService(body)
+	case "run":
+		step = c.runStep(n, OnInstance)
+	case "reboot":
+		step.Reboot = true
+		if body.usable() && body.Kind == yaml.MappingNode {
+			timeout = either("timeout", body, n)
+		} else {
+			body.mustBeTrue()
+		}
+		if in.local {
+			body.errorf("reboot cannot run on a local connection: it would restart the machine that fleetplan runs on")
+		}
+	case "flush_handlers":
+		step.Flush = true
+		body.mustBeTrue()
+		n.forbid("has no effect on flush_handlers", "notify", "timeout")
+	}
+	if kind != "run" && kind != "" {
+		n.forbid("goes only with run", "unless", "env", "retries", "run_on")
+	}
+	step.Name = cmp.Or(n.get("name").text(oneLine), step.describe(kind))
+	step.Timeout = timeout.timeout(defaultStepTimeout)
+	step.Notify = in.notify(n.get("notify"))
+	return step
+}
+
+func (n *node) mustBeTrue() {
+	if !n.boolean(true) {
+		n.refuse("%s must be true; to do without it, remove the step", n.label())
+	}
+}
+
+// describe names a step for what it does.
+func (s Step) describe(kind string) string {
+	switch {
+	case s.File != nil && s.File.Absent:
+		return "remove " + s.File.Dest
+	case s.File != nil:
+		return kind + " " + s.File.Dest
+	case s.Artifact != nil:
+		return kind + " " + s.Artifact.Dest
+	case s.Package != nil:
+		return kind + " " + s.Package.Name
+	case s.Service != nil:
+		return kind + " " + s.Service.Name
+	case s.Run != nil:
+		const longest = 60
+		line := []rune(strings.Join(strings.Fields(s.Run.Shell+strings.Join(s.Run.Args, " ")), " "))
+		if len(line) > longest {
+			return string(line[:longest]) + "..."
+		}
+		return string(line)
+	}
+	return kind
+}
+
+func (in stepContext) notify(list *node) []string {
+	var notified []string
+	for _, n := range list.oneOrMany() {
+		name := n.text(oneLine)
+		switch at := slices.Index(in.handlers, name); {
+		case name == "" || slices.Contains(notified, name):
+		case at < 0:
+			n.refuse("notify names %q, but the job has no such handler%s", name, diag.DidYouMean(name, in.handlers))
+		case at < in.done:
+			n.refuse("a handler can notify only those after it, since they run once and in order; %q is not one", name)
+		default:
+			notified = append(notified, name)
+		}
+	}
+	return notified
+}
+
+func readService(n *node) *Service {
+	service := &Service{Name: n.need("name").text(oneWord), State: n.get("state").text()}
+	if n.has("enabled") {
+		service.Enabled = new(n.get("enabled").boolean(false))
+	} else if n.usable() && !n.has("state") && !n.misspelt {
+		n.errorf("service needs state or enabled")
+	}
+	return service
+}
+
+// runStep reads what a run step and a hook have in common.
+func (c *compiler) runStep(n *node, runOn string) Step {
+	commands := c.commands(n.get("env"), n.need("run"), n.get("unless"))
+	return Step{
+		Run: commands[0], Unless: commands[1], Retries: n.get("retries").integer(0),
+		RunOn: c.runOn(n.get("run_on"), runOn, runOn == OnInstance),
+	}
+}
+
+func (c *compiler) hooks(list *node) []Step {
+	var hooks []Step
+	taken := names{}
+	for _, n := range list.items() {
+		hook := c.runStep(n, OnController)
+		hook.Name, hook.Timeout = n.need("name").text(oneLine), n.get("timeout").timeout(defaultStepTimeout)
+		taken.claim("hook", hook.Name, n.get("name"))
+		hooks = append(hooks, hook)
+	}
+	return hooks
+}
+
+// commands reads commands that share an env. One that is absent is nil.
+func (c *compiler) commands(env *node, nodes ...*node) []*Command {
+	shown, texts := c.compileTextMap(env, envName, field{template: true, secrets: true, rule: noNUL})
+	commands := make([]*Command, len(nodes))
+	for i, n := range nodes {
+		if commands[i] = c.command(n); commands[i] != nil {
+			commands[i].Env, commands[i].env = shown, texts
+		}
+	}
+	return commands
+}
+
+func (c *compiler) command(n *node) *Command {
+	if !n.usable() {
+		return nil
+	}
+	command := &Command{Folder: n.base().absolute}
+	if n.Kind != yaml.SequenceNode {
+		command.Shell = n.shellText()
+		return command
+	}
+	for i, arg := range n.children {
+		if reference, secret := arg.secret(); secret {
+			arg.refuse("an argument cannot hold the secret ((%s)), since the process list would show it; pass it in env", reference)
+		} else if i == 0 {
+			arg.text(notBlank)
+		}
+		command.Args = append(command.Args, arg.text(noNUL))
+		n.refused = n.refused || arg.refused
+	}
+	return command
+}
+
+// shellText reads a shell string, in which a variable must be unable to change what the shell does.
+func (n *node) shellText() string {
+	if !n.usable() {
+		return ""
+	}
+	for _, s := range n.spans {
+		const advice = `; pass it in env, as in env: {NAME: ((%[1]s))}, and write "$NAME"`
+		switch {
+		case s.Secret:
+			n.problems.Addf(n.usedAt(), "a shell string cannot hold the secret ((%s))"+advice, s.Reference)
+		case shellSafe(n.Value[s.Start:s.End]) != nil:
+			n.problems.Addf(n.usedAt(), "((%s)) stands in a shell string, so it may hold only letters, digits and _./:@%%+=,-"+advice, s.Reference)
+		default:
+			continue
+		}
+		n.refused = true
+	}
+	n.arithmetic = nil
+	return n.text(notBlank)
+}
