@@ -77,7 +77,7 @@ func (g *rollout) withinCapacity(t *loop.Task, turns []*turn) (allowed []*turn) 
 	for _, u := range turns {
 		standing := u.standing()
 		switch {
-		case g.busyHosts[u.machine] || slices.ContainsFunc(allowed, func(other *turn) bool { return other.machine == u.machine && !u.Host.Connection.Local }):
+		case g.busyHosts[u.machine] || slices.ContainsFunc(allowed, func(other *turn) bool { return other.machine == u.machine }):
 			busy = u
 		case u.work.Action == planner.Adopt || standing == roster.Broken:
 			allowed = append(allowed, u)

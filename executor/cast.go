@@ -123,11 +123,15 @@ func (r *run) newMember(renderer *manifest.Renderer, instance manifest.Instance,
 		return nil, err
 	}
 	id, host := instance.ID(), instance.Host
+	machine := fmt.Sprint(instance.Address(), ":", connection.Port)
+	if connection.Local {
+		machine = host.Name // Each local name stands for a host of its own.
+	}
 	return &member{
 		Instance: instance, id: id, name: host.Name, choice: r.selection.Of(id),
 		host:    r.world.Host(fleet.Target{Name: host.Name, Address: host.Address, Connection: connection, Pinned: anchor}),
 		slot:    fleet.Slot{Deployment: r.deployment.Name, Name: id},
-		machine: fmt.Sprint(instance.Address(), ":", connection.Port),
+		machine: machine,
 		ledger:  &ledger.Ledger{},
 	}, nil
 }
@@ -225,7 +229,7 @@ func (m *member) env(j *manifest.Job) fleet.Env {
 	if j == nil {
 		return env
 	}
-	env["FLEETPLAN_VERSION"] = j.Version
+	env["FLEETPLAN_JOB"], env["FLEETPLAN_VERSION"] = j.Name, j.Version
 	if artifact := firstArtifact(*j); artifact != nil {
 		folder := path.Join(artifact.Dest, artifact.Folder)
 		if !path.IsAbs(folder) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fleetplan/fleetplan/internal/diag"
+	"github.com/fleetplan/fleetplan/internal/environment"
 	"github.com/fleetplan/fleetplan/internal/loop"
 	"github.com/fleetplan/fleetplan/internal/store"
 	"github.com/fleetplan/fleetplan/internal/world"
@@ -26,26 +27,30 @@ func Deploy(ctx context.Context, d *manifest.Deployment, opts Options) (*Result,
 	if missing := d.MissingSecrets(); len(missing) > 0 && !opts.DryRun {
 		return nil, fmt.Errorf("secret variables have no value: %s", strings.Join(missing, ", "))
 	}
-	return runForReal(ctx, d, opts, (*run).deploy)
+	return start(ctx, d, opts, (*run).deploy)
 }
 
 // Verify compares the selected instances' live versions, health, files, debts
 // and pools with the deployment. It changes nothing. Errors are as for Deploy.
 func Verify(ctx context.Context, d *manifest.Deployment, opts Options) (*Result, error) {
-	return runForReal(ctx, d, opts, (*run).verify)
+	return start(ctx, d, opts, (*run).verify)
 }
 
-func runForReal(ctx context.Context, d *manifest.Deployment, opts Options, purpose func(*run, *loop.Task)) (*Result, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	hosts := world.New()
-	defer hosts.Close()
-	defer cancel()
-
-	folder, err := openStore(opts.State, d.Name)
-	if err != nil {
-		return nil, err
+func start(ctx context.Context, d *manifest.Deployment, opts Options, purpose func(*run, *loop.Task)) (*Result, error) {
+	env, simulated := environment.From(ctx)
+	if !simulated {
+		folder, err := openStore(opts.State, d.Name)
+		if err != nil {
+			return nil, err
+		}
+		hosts := world.New()
+		defer hosts.Close()
+		operations, cancel := context.WithCancel(ctx)
+		defer cancel()
+		env = environment.Environment{
+			World: hosts, Store: folder, Driver: loop.Realtime(operations), Holder: world.NewHolder(opts.Command), Seed: rand.Text(),
+		}
 	}
-	env := environment{world: hosts, store: folder, driver: loop.Realtime(ctx), holder: world.NewHolder(opts.Command), seed: rand.Text()}
 	r, err := newRun(ctx, d, opts, env)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/diag"
+	"github.com/fleetplan/fleetplan/internal/environment"
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/ledger"
 	"github.com/fleetplan/fleetplan/internal/loop"
@@ -21,19 +22,14 @@ import (
 // fanOut bounds how many hosts are read or staged at once.
 const fanOut = 32
 
-// environment is all that a run gets from outside. A simulation supplies another.
-type environment struct {
+// run is the state of one deploy or verify. Only the loop's tasks touch it.
+type run struct {
 	world  fleet.World
 	store  store.Store
 	driver loop.Driver
 	holder fleet.Holder
-	// seed is secret, since ledgers' keys derive from it.
-	seed string
-}
+	seed   string
 
-// run is the state of one deploy or verify. Only the loop's tasks touch it.
-type run struct {
-	environment
 	deployment *manifest.Deployment
 	opts       Options
 	selection  roster.Selection
@@ -64,10 +60,11 @@ type run struct {
 }
 
 // newRun finds whatever is wrong with the input before any connection is made.
-func newRun(ctx context.Context, d *manifest.Deployment, opts Options, env environment) (*run, error) {
+func newRun(ctx context.Context, d *manifest.Deployment, opts Options, env environment.Environment) (*run, error) {
 	r := &run{
-		environment: env, deployment: d, opts: opts,
-		random:    rand.New(rand.NewChaCha8(sha256.Sum256([]byte("jitter" + env.seed)))),
+		world: env.World, store: env.Store, driver: env.Driver, holder: env.Holder, seed: env.Seed,
+		deployment: d, opts: opts,
+		random:    rand.New(rand.NewChaCha8(sha256.Sum256([]byte("jitter" + env.Seed)))),
 		revisions: map[string]pastRevision{}, busyHosts: map[string]bool{}, warned: map[string]bool{},
 	}
 	var err error
@@ -77,7 +74,7 @@ func newRun(ctx context.Context, d *manifest.Deployment, opts Options, env envir
 	if err := checkGateNames(d, opts.SkipGates); err != nil {
 		return nil, err
 	}
-	if r.stored, err = env.store.Load(ctx); err != nil {
+	if r.stored, err = env.Store.Load(ctx); err != nil {
 		return nil, err
 	}
 	if r.stored.Record != nil {

@@ -8,6 +8,8 @@
 package loop
 
 import (
+	"cmp"
+	"container/heap"
 	"context"
 	"iter"
 	"slices"
@@ -35,10 +37,13 @@ type Op struct {
 }
 
 type machine struct {
-	driver  Driver
-	ready   []*Task
-	waiting []*Task
-	alive   map[*Task]bool
+	driver Driver
+	ready  []*Task
+	// waiting tasks have a condition, which is asked after every step. Sleepers have none, and cost nothing.
+	waiting  []*Task
+	sleepers sleepers
+	sleeps   uint64
+	alive    map[*Task]bool
 }
 
 // Run runs main and the tasks that it starts, until main returns or the driver
@@ -79,6 +84,12 @@ func Run(driver Driver, main func(*Task)) error {
 // wake readies the tasks whose wait is over, and returns the others' earliest deadline.
 func (m *machine) wake() (earliest time.Time) {
 	now := m.driver.Now()
+	for len(m.sleepers) > 0 && !now.Before(m.sleepers[0].deadline) {
+		m.ready = append(m.ready, heap.Pop(&m.sleepers).(*Task))
+	}
+	if len(m.sleepers) > 0 {
+		earliest = m.sleepers[0].deadline
+	}
 	m.waiting = slices.DeleteFunc(m.waiting, func(task *Task) bool {
 		timed := !task.deadline.IsZero()
 		if timed && !now.Before(task.deadline) || task.condition() {
@@ -91,6 +102,23 @@ func (m *machine) wake() (earliest time.Time) {
 		return false
 	})
 	return earliest
+}
+
+// sleepers is a heap: the earliest deadline first, and of equal ones the first to sleep.
+type sleepers []*Task
+
+func (s sleepers) Len() int       { return len(s) }
+func (s sleepers) Swap(i, j int)  { s[i], s[j] = s[j], s[i] }
+func (s *sleepers) Push(task any) { *s = append(*s, task.(*Task)) }
+
+func (s sleepers) Less(i, j int) bool {
+	return cmp.Or(s[i].deadline.Compare(s[j].deadline), cmp.Compare(s[i].sleep, s[j].sleep)) < 0
+}
+
+func (s *sleepers) Pop() any {
+	last := (*s)[len(*s)-1]
+	*s = (*s)[:len(*s)-1]
+	return last
 }
 
 // abandoned unwinds the stack of a task that will never be resumed.

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"container/heap"
 	"context"
 	"time"
 )
@@ -15,6 +16,7 @@ type Task struct {
 
 	condition func() bool
 	deadline  time.Time
+	sleep     uint64
 }
 
 func (t *Task) suspend() {
@@ -60,10 +62,22 @@ func (t *Task) UntilOr(deadline time.Time, condition func() bool) bool {
 }
 
 // Sleep waits for a while.
-func (t *Task) Sleep(d time.Duration) { t.UntilOr(t.Now().Add(d), func() bool { return false }) }
+func (t *Task) Sleep(d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	t.machine.sleeps++
+	t.deadline, t.sleep = t.Now().Add(d), t.machine.sleeps
+	heap.Push(&t.machine.sleepers, t)
+	t.suspend()
+}
 
 // Each does work for every item, at most limit at a time, and waits for all of it.
 func Each[Item any](t *Task, items []Item, limit int, work func(*Task, Item)) {
+	if len(items) == 1 {
+		work(t, items[0])
+		return
+	}
 	next, workers := 0, min(limit, len(items))
 	for range workers {
 		t.Go(func(t *Task) {
@@ -81,7 +95,7 @@ func Each[Item any](t *Task, items []Item, limit int, work func(*Task, Item)) {
 func (t *Task) Every(interval time.Duration, work func(*Task)) (stop func(*Task)) {
 	var stopped, working bool
 	t.Go(func(t *Task) {
-		for !t.UntilOr(t.Now().Add(interval), func() bool { return stopped }) {
+		for t.Sleep(interval); !stopped; t.Sleep(interval) {
 			working = true
 			work(t)
 			working = false

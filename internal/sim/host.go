@@ -1,0 +1,177 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/loop"
+)
+
+// machine is a host's disk.
+type machine struct {
+	name       string
+	controller bool
+	rebooting  bool
+	boots      int
+
+	journals map[fleet.Slot][]byte
+	fences   map[string]fleet.Fence
+	claims   []*claim
+	attempts map[fleet.Slot]*attempt
+	// installed maps a path, a package or a guard to what is there.
+	installed map[string]string
+}
+
+type claim struct {
+	slot    fleet.Slot
+	holder  fleet.Holder
+	renewed time.Time
+}
+
+func (f *Fleet) machine(name string) *machine {
+	if f.machines[name] == nil {
+		f.machines[name] = &machine{
+			name: name, journals: map[fleet.Slot][]byte{}, fences: map[string]fleet.Fence{},
+			attempts: map[fleet.Slot]*attempt{}, installed: map[string]string{},
+		}
+	}
+	return f.machines[name]
+}
+
+// admit keeps the fence if it is the newest, and refuses it otherwise.
+func (m *machine) admit(deployment string, fence fleet.Fence) error {
+	seen := m.fences[deployment]
+	if m.controller {
+		return nil
+	}
+	if fence.Epoch < seen.Epoch || fence.Epoch == seen.Epoch && fence != seen {
+		return fleet.ErrFenced
+	}
+	m.fences[deployment] = fence
+	return nil
+}
+
+func (m *machine) knows(deployment string) bool {
+	_, fenced := m.fences[deployment]
+	return fenced || slices.ContainsFunc(m.claims, func(c *claim) bool { return c.slot.Deployment == deployment })
+}
+
+func (m *machine) running(slot fleet.Slot) bool {
+	return m.attempts[slot] != nil && m.attempts[slot].outcome == nil
+}
+
+func (c *claim) competesWith(slot fleet.Slot) bool {
+	if slot.Name == "" {
+		return c.slot == slot
+	}
+	return c.slot.Name != "" && c.slot.Deployment != slot.Deployment
+}
+
+func (m *machine) rivals(now time.Time, slot fleet.Slot, except string) (rivals []fleet.Rival) {
+	for _, c := range m.claims {
+		if c.competesWith(slot) && c.holder.ID != except {
+			rivals = append(rivals, fleet.Rival{Slot: c.slot, Holder: c.holder, Age: now.Sub(c.renewed).Truncate(time.Second), Running: m.running(c.slot)})
+		}
+	}
+	return rivals
+}
+
+func (m *machine) withdraw(slot fleet.Slot, holder string) {
+	m.claims = slices.DeleteFunc(m.claims, func(c *claim) bool { return c.slot == slot && c.holder.ID == holder })
+}
+
+// host is a machine as one operator reaches it.
+type host struct {
+	operator *Operator
+	*machine
+	dir string
+}
+
+func (h host) Open(ctx context.Context, _ fleet.Open) (fleet.Facts, error) {
+	return send(ctx, h, func(*loop.Task) (fleet.Facts, error) {
+		return fleet.Facts{Dir: h.dir, Root: "/var/lib/fleetplan", BootID: fmt.Sprint("boot", h.boots)}, nil
+	})
+}
+
+func (h host) Read(ctx context.Context, read fleet.Read) (fleet.Reading, error) {
+	return send(ctx, h, func(t *loop.Task) (fleet.Reading, error) {
+		deployment := fleet.Slot{Deployment: read.Slot.Deployment}
+		if read.Stamp != nil && h.knows(deployment.Deployment) {
+			_ = h.admit(deployment.Deployment, *read.Stamp) // An older stamp is no error.
+		}
+		reading := fleet.Reading{
+			Journal: h.journals[read.Slot], Record: h.journals[deployment], Fence: h.fences[deployment.Deployment],
+			Leases: h.rivals(t.Now(), deployment, ""), Running: h.running(read.Slot),
+		}
+		for _, step := range read.Steps {
+			state := fleet.StepState{Differs: h.differs(h.dir, step)}
+			if step.File != nil {
+				state.SHA256 = h.installed[resolve(h.dir, step.File.Dest)]
+			}
+			reading.Steps = append(reading.Steps, state)
+		}
+		return reading, nil
+	})
+}
+
+func (h host) Claim(ctx context.Context, request fleet.Claim) (fleet.Claims, error) {
+	return send(ctx, h, func(t *loop.Task) (fleet.Claims, error) {
+		slot := request.Slot
+		if h.withdraw(slot, request.Holder.ID); !request.Release {
+			h.claims = append(h.claims, &claim{slot, request.Holder, t.Now()})
+		}
+		h.claims = slices.DeleteFunc(h.claims, func(c *claim) bool { return c.competesWith(slot) && slices.Contains(request.Evict, c.holder.ID) })
+		claims := fleet.Claims{Rivals: h.rivals(t.Now(), slot, request.Holder.ID)}
+		if slot.Name == "" {
+			claims.Fence, claims.Record = h.fences[slot.Deployment], h.journals[slot]
+		}
+		return claims, nil
+	})
+}
+
+func (h host) Write(ctx context.Context, write fleet.Write) (struct{}, error) {
+	return send(ctx, h, func(*loop.Task) (none struct{}, err error) {
+		if err := h.admit(write.Slot.Deployment, write.Fence); err != nil {
+			return none, err
+		}
+		if write.Replace {
+			h.journals[write.Slot] = nil
+		}
+		h.journals[write.Slot] = append(h.journals[write.Slot], write.Lines...)
+		if write.Done {
+			if h.withdraw(write.Slot, write.Fence.Holder); !h.running(write.Slot) {
+				delete(h.attempts, write.Slot)
+			}
+		}
+		return none, nil
+	})
+}
+
+func (h host) Stage(ctx context.Context, stage fleet.Stage) (struct{}, error) {
+	return send(ctx, h, func(*loop.Task) (struct{}, error) { return struct{}{}, h.admit(stage.Slot.Deployment, stage.Fence) })
+}
+
+func (h host) Settle(ctx context.Context, slot fleet.Slot) (struct{}, error) {
+	return send(ctx, h, func(t *loop.Task) (struct{}, error) {
+		t.Until(func() bool { return !h.running(slot) })
+		return struct{}{}, nil
+	})
+}
+
+func (h host) Probe(ctx context.Context, probe fleet.Probe) (fleet.Answer, error) {
+	return send(ctx, h, func(*loop.Task) (fleet.Answer, error) {
+		if check := probe.Check; check.Run != nil && probe.Extract == nil {
+			if guard := guardKey(check.Run, check.Timeout); h.operator.guards[guard] {
+				return fleet.Answer{OK: h.installed[guard] != "", Asked: "a guard"}, nil
+			}
+		}
+		p := h.operator.fleet.about(probe.Env).process(probe.Env["FLEETPLAN_JOB"])
+		if !p.healthy {
+			return fleet.Answer{Asked: "the check", Said: "no answer"}, nil
+		}
+		return fleet.Answer{OK: true, Asked: "the check", Said: p.version, Value: p.version}, nil
+	})
+}

@@ -1,0 +1,178 @@
+package sim
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+// attempt has no outcome while it runs.
+type attempt struct {
+	id      string
+	outcome *fleet.Outcome
+}
+
+func (h host) Apply(ctx context.Context, apply fleet.Apply) (fleet.Outcome, error) {
+	return send(ctx, h, func(t *loop.Task) (fleet.Outcome, error) {
+		t.Until(func() bool { return !h.running(apply.Slot) })
+		if err := h.admit(apply.Slot.Deployment, apply.Fence); err != nil {
+			return fleet.Outcome{}, err
+		}
+		if last := h.attempts[apply.Slot]; last != nil && last.id == apply.Attempt {
+			return *last.outcome, nil
+		}
+		current := &attempt{id: apply.Attempt}
+		h.attempts[apply.Slot] = current
+		outcome := h.attempt(t, apply)
+		if outcome.Failure == "" {
+			h.journals[apply.Slot] = append(h.journals[apply.Slot], apply.After...)
+		}
+		current.outcome = &outcome
+		return outcome, nil
+	})
+}
+
+func (h host) attempt(t *loop.Task, apply fleet.Apply) fleet.Outcome {
+	f, step := h.operator.fleet, apply.Step
+	var subject *jobRun
+	if !strings.HasPrefix(apply.Slot.Name, "hook:") {
+		subject = h.operator.jobRun(apply.Env)
+	}
+	key, want := wanted(h.dir, step)
+	if key != "" && h.installed[key] == want || subject.alreadyStarted(step) {
+		return fleet.Outcome{}
+	}
+	h.journals[apply.Slot] = append(h.journals[apply.Slot], apply.Ahead...)
+	t.Sleep(f.Durations.Step)
+
+	var instance *Instance
+	if subject == nil {
+		f.HookRuns[step.Name]++
+	} else {
+		instance = subject.Instance
+	}
+	if f.StepFails != nil && f.StepFails(instance, step) {
+		return fleet.Outcome{Changed: true, Failure: "exit status 1"}
+	}
+	if key != "" {
+		h.installed[key] = want
+	}
+	if subject != nil {
+		subject.undergo(step)
+	}
+	return fleet.Outcome{Changed: true}
+}
+
+// wanted says what a step leaves on a machine. One that leaves nothing to compare with has no key.
+func wanted(dir string, step manifest.Step) (key, want string) {
+	switch {
+	case step.File != nil && step.File.Absent:
+		return resolve(dir, step.File.Dest), ""
+	case step.File != nil:
+		return resolve(dir, step.File.Dest), fmt.Sprintf("%x", sha256.Sum256(step.File.Content))
+	case step.Artifact != nil:
+		return resolve(dir, step.Artifact.Link), step.Artifact.Folder
+	case step.Package != nil:
+		return "package " + step.Package.Name, "=" + step.Package.Version
+	case step.Unless != nil:
+		return guardKey(step.Unless, step.Timeout), "holds"
+	}
+	return "", ""
+}
+
+func (m *machine) differs(dir string, step manifest.Step) string {
+	if key, want := wanted(dir, step); m.installed[key] != want {
+		return "content differs"
+	}
+	return ""
+}
+
+func guardKey(unless *manifest.Command, timeout time.Duration) string {
+	return fmt.Sprint("guard ", unless.Shell, unless.Args, timeout)
+}
+
+// guardsOf lets a probe tell a guard, which holds once its step has run, from a health check.
+func guardsOf(d *manifest.Deployment) map[string]bool {
+	steps := slices.Concat(d.Before, d.After)
+	for _, group := range d.Groups {
+		steps = slices.Concat(steps, group.Before, group.After)
+		for _, job := range group.Jobs {
+			steps = slices.Concat(steps, job.Drain, job.Steps, job.Handlers, job.Stop)
+		}
+	}
+	guards := map[string]bool{}
+	for _, step := range steps {
+		if step.Unless != nil {
+			guards[guardKey(step.Unless, step.Timeout)] = true
+		}
+	}
+	return guards
+}
+
+// jobRun is one job of an instance, as an operator is deploying it.
+type jobRun struct {
+	*Instance
+	by  *Operator
+	job *manifest.Job
+	dir string
+}
+
+func (o *Operator) jobRun(env fleet.Env) *jobRun {
+	instance := o.fleet.about(env)
+	m := o.members[instance]
+	at := slices.IndexFunc(m.jobs, func(job manifest.Job) bool { return job.Name == env["FLEETPLAN_JOB"] })
+	return &jobRun{instance, o, &m.jobs[at], m.dir}
+}
+
+func (r *jobRun) alreadyStarted(step manifest.Step) bool {
+	return r != nil && step.Service != nil && step.Service.State == "started" && r.process(r.job.Name).healthy && !named(r.job.Handlers, step)
+}
+
+func named(steps []manifest.Step, step manifest.Step) bool {
+	return slices.ContainsFunc(steps, func(s manifest.Step) bool { return s.Name == step.Name })
+}
+
+// undergo is the effect on the job's process of a step that has changed something.
+func (r *jobRun) undergo(step manifest.Step) {
+	p, handler := r.process(r.job.Name), named(r.job.Handlers, step)
+	if handler {
+		p.owed = slices.DeleteFunc(p.owed, func(name string) bool { return name == step.Name })
+	}
+	for _, name := range step.Notify {
+		if !slices.Contains(p.owed, name) {
+			p.owed = append(p.owed, name)
+		}
+	}
+	stops := step.Service != nil && step.Service.State == "stopped"
+	switch {
+	case step.Reboot:
+		r.reboot()
+	case named(r.job.Drain, step):
+		if stops {
+			r.stop(r.by, p)
+		}
+	case handler || len(r.job.Handlers) == 0 || step.Service != nil && step.Service.State != "" && !stops:
+		r.restart(r.by, r.job, r.dir)
+	}
+}
+
+func (r *jobRun) reboot() {
+	for _, p := range r.processes {
+		r.stop(r.by, p)
+	}
+	r.machine.rebooting = true
+	r.fleet.After(r.fleet.Durations.Reboot, func() {
+		r.machine.rebooting = false
+		r.machine.boots++
+		for _, job := range r.by.members[r.Instance].jobs {
+			r.restart(r.by, &job, r.dir)
+		}
+	})
+}
