@@ -1,0 +1,57 @@
+package pool
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/host"
+	"github.com/fleetplan/fleetplan/internal/transport"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+func TestCommandPool(t *testing.T) {
+	dir := t.TempDir()
+	connections := transport.NewConnections(transport.Config{Prelude: host.Prelude})
+	defer connections.Close()
+	pool := NewCommand(manifest.CommandPool{
+		Drain:   manifest.Command{Shell: `rm "$FLEETPLAN_GROUP/$FLEETPLAN_SERVER"`},
+		Enable:  manifest.Command{Shell: `mkdir -p "$FLEETPLAN_GROUP" && touch "$FLEETPLAN_GROUP/$FLEETPLAN_SERVER"`},
+		Members: &manifest.Command{Shell: `echo a warning >&2; ls "$FLEETPLAN_GROUP"`},
+	}, host.New(connections.To(transport.Endpoint{Local: true}), dir, nil))
+	env := fleet.Env{"FLEETPLAN_GROUP": "web"}
+	set := func(attempt, server string, state fleet.PoolState) error {
+		_, err := pool.Set(t.Context(), fleet.PoolChange{
+			Server: server, State: state, Env: env, Attempt: attempt,
+			Fence: fleet.Fence{Epoch: 1, Holder: "me"}, Slot: fleet.Slot{Deployment: "shop", Name: "pool"},
+		})
+		return err
+	}
+	want := func(names ...string) {
+		t.Helper()
+		servers, err := pool.Servers(t.Context(), env)
+		must(t, err)
+		if got := slices.Sorted(maps.Keys(servers.ByName)); !slices.Equal(got, names) || servers.Complete {
+			t.Fatalf("got %+v, want %q", servers, names)
+		}
+	}
+
+	_, err := pool.Servers(t.Context(), env)
+	refused(t, err, "the members command failed: exit status")
+	must(t, set("1", "a", fleet.Enabled))
+	must(t, set("2", "$(b);", fleet.Enabled))
+	must(t, set("3", "a", fleet.Out))
+	want("$(b);", "a")
+	must(t, set("4", "a", fleet.Draining))
+	must(t, set("4", "a", fleet.Draining)) // Sent again, as after a lost connection. A second rm would fail.
+	want("$(b);")
+	refused(t, set("5", "a", fleet.Draining), "the drain command failed: exit status 1: rm: ")
+	must(t, os.Remove(filepath.Join(dir, "web", "$(b);")))
+	want()
+	if len(env) != 1 {
+		t.Errorf("the caller's env became %v", env)
+	}
+}
