@@ -3,6 +3,7 @@ package tmplfunc
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -54,11 +55,17 @@ func (a *args) scalars(from int) []any {
 // printf fails where fmt would write a complaint such as %!d(string=x) into the file.
 func printf(a *args) any {
 	format, operands := a.text(0), a.scalars(1)
-	text := fmt.Sprintf(format, operands...)
-	if strings.Contains(text, "%!") && !strings.Contains(format, "%%") && !strings.Contains(fmt.Sprint(operands...), "%") {
+	// A trial with no percent sign of the user's own shows only fmt's.
+	blanked := slices.Clone(operands)
+	for i, operand := range operands {
+		if _, isText := operand.(string); isText {
+			blanked[i] = ""
+		}
+	}
+	if strings.Contains(fmt.Sprintf(strings.ReplaceAll(format, "%%", ""), blanked...), "%!") {
 		return a.fail(errors.New("the format does not fit the arguments"))
 	}
-	return text
+	return fmt.Sprintf(format, operands...)
 }
 
 func replace(a *args) any {
