@@ -82,6 +82,9 @@ func FuzzPlaceholders(f *testing.F) {
 			end = p.End
 		}
 		doc := newDocument(&source{file: "m.yml"}, newMap(1, newString(text, 1), newString(text, 1), newString("1", 2), newNull(2)))
+		if text == "1" {
+			return // No parsed document has a key twice.
+		}
 		uses, err := doc.Substitute(variables(t, "a: '1'\nb: ((a))((b))\nm: {l: [1, {}], '0': x}\n"))
 		if placed(t, err); err == nil && len(uses) != 2*len(Placeholders(text)) {
 			t.Fatalf("%d uses in %q", len(uses), text)

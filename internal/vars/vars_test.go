@@ -167,8 +167,8 @@ func TestExplain(t *testing.T) {
 
 m.yml:2    written
 ops.yml:1  replace /db/url
-ops.yml:3  ((password)) from -v password
 m.yml:4    ((zone)) from -v zone
+ops.yml:3  ((password)) from -v password
 ops.yml:3  ((host)) from m.yml:4
 ops.yml:3  ((port)) has no value
 `)
