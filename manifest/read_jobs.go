@@ -54,7 +54,6 @@ func (c *compiler) job(n *node, local bool) Job {
 	job.Drain, job.Steps, job.Stop = c.steps(n.get("drain"), in), c.steps(n.get("steps"), in), c.steps(n.get("stop"), in)
 	for _, handler := range handlers {
 		in.done++
-		handler.forbid("cannot be a handler", "flush_handlers")
 		job.Handlers = append(job.Handlers, c.step(handler, in))
 	}
 
@@ -123,6 +122,9 @@ func (c *compiler) step(n *node, in stepContext) Step {
 	case "flush_handlers":
 		step.Flush = true
 		body.mustBeTrue()
+		if n.key != "steps" {
+			n.forbid("goes only in steps", "flush_handlers")
+		}
 		n.forbid("has no effect on flush_handlers", "notify", "timeout")
 	}
 	if kind != "run" && kind != "" {
