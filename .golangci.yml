@@ -30,6 +30,7 @@ linters:
         - color
         - marshaled
         - marshaling
+        - organization
         - unauthorized
     nolintlint:
       require-explanation: true
