@@ -70,7 +70,7 @@ func resolve(text string) (tag string, value any) {
 	case ".nan", ".NaN", ".NAN":
 		return tagFloat, math.NaN()
 	}
-	if !strings.Contains("+-.0123456789", text[:1]) {
+	if !strings.ContainsAny(text[:1], "+-.0123456789") {
 		return tagString, nil
 	}
 	if text[0] != '.' {

@@ -123,7 +123,7 @@ var numberLike = regexp.MustCompile(`^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*
 // fitsPlain reports whether text, which is not empty, reads back the same with no quotes.
 func fitsPlain(text string) bool {
 	switch {
-	case strings.Contains("-?:,[]{}#&*!|>'\"%@` ", text[:1]), strings.Contains(": ", text[len(text)-1:]):
+	case strings.ContainsAny(text[:1], "-?:,[]{}#&*!|>'\"%@` "), strings.ContainsAny(text[len(text)-1:], ": "):
 		return false
 	case strings.Contains(text, ": "), strings.Contains(text, " #"), strings.HasPrefix(text, "..."), text == "<<", text == "=":
 		return false
@@ -135,7 +135,7 @@ func fitsPlain(text string) bool {
 
 // fitsLiteral reports text of several lines that a | block holds with no further indicators.
 func fitsLiteral(text string) bool {
-	return strings.Contains(text, "\n") && !strings.Contains(" \t\n", text[:1]) && !strings.HasSuffix(text, "\n\n") && printable(text, "\n\t")
+	return strings.Contains(text, "\n") && !strings.ContainsAny(text[:1], " \t\n") && !strings.HasSuffix(text, "\n\n") && printable(text, "\n\t")
 }
 
 func printable(text, also string) bool {

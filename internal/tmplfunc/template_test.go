@@ -79,7 +79,7 @@ var functionCases = map[string]string{
 	`{{slice (sha256sum "abc") 0 8}} {{printf "%s is 5%%!" "%!"}}`:                "ba7816bf %! is 5%!",
 	`{{list .version .mode .off .none "<" | toJson}} {{list 1 | toPrettyJson}}`:   "[1.10,420,false,null,\"<\"] [\n  1\n]",
 	`{{dict "v" .version "off" .off "s" "no" "t" " a\nb" "n" "1.10" | toYaml}}`:   "\"n\": \"1.10\"\n\"off\": false\ns: \"no\"\nt: \" a\\nb\"\nv: 1.10",
-	"a\n{{.nmae}}":                  `line 2: .nmae: there is no key "nmae"; did you mean "name"?`,
+	"a\n{{.nane}}":                  `line 2: .nane: there is no key "nane"; did you mean "name"?`,
 	"\n\n{{toJsn 1}}":               `line 3: function "toJsn" not defined; did you mean "toJson"?`,
 	"{{if 1}}":                      "line 1: an {{ end }} is missing",
 	"{{.none}}":                     "line 1: cannot print .none, which is a null or missing value; give it a default",
