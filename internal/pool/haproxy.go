@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/fleetplan/fleetplan/internal/diag"
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/probe"
@@ -18,13 +20,15 @@ import (
 type HAProxy struct {
 	spec manifest.HAProxyPool
 	dial probe.Dialer
+	// sessions stays well below HAProxy's stock "stats maxconn" of 10, past which a unix socket refuses.
+	sessions *semaphore.Weighted
 }
 
 var _ fleet.Pool = (*HAProxy)(nil)
 
 // NewHAProxy connects to nothing yet.
 func NewHAProxy(spec manifest.HAProxyPool, dial probe.Dialer) *HAProxy {
-	return &HAProxy{spec, dial}
+	return &HAProxy{spec, dial, semaphore.NewWeighted(4)}
 }
 
 // legalName is HAProxy's own rule. It leaves out everything that the runtime API gives a meaning.

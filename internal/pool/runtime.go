@@ -31,6 +31,10 @@ type session struct {
 
 // talk runs a conversation, which must be safe to repeat.
 func (h *HAProxy) talk(ctx context.Context, converse func(*session) error) (err error) {
+	if err := h.sessions.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer h.sessions.Release(1)
 	network := "tcp"
 	if strings.Contains(h.spec.Socket, "/") {
 		network = "unix"
@@ -76,6 +80,7 @@ func (s *session) exchange(commands []string) ([]string, error) {
 	answers := make([]string, len(commands))
 	for i := range answers {
 		var answer strings.Builder
+		answer.WriteString("\n") // A prompt starts a line, which may be the answer's first.
 		for !strings.HasSuffix(answer.String(), "\n> ") {
 			part, err := s.answers.ReadString(' ')
 			if err != nil {
