@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -170,6 +171,20 @@ func TestReleases(t *testing.T) {
 	equal(t, "the file", content(firstJobs(t, d, true)[0], 0), `2 {"db":{"host":"pl4nted","port":5432},"extra":null,"tag":"1.10"}`+"\n")
 	check(t, os.RemoveAll("r"))
 	sameRendering(t, reopen(t, d, here("password=pl4nted")), d)
+}
+
+func TestReleaseFromGit(t *testing.T) {
+	inFolder(t, strings.Replace(withRelease("properties: {db: {host: a}}", releasedJob), "path: r", "url: git+r, version: v1", 1))
+	git := exec.Command("sh", "-ec", "cd r; git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a; git tag v1; git rev-parse HEAD")
+	git.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	commit, err := git.Output()
+	check(t, err)
+	t.Setenv("FLEETPLAN_CACHE", t.TempDir())
+	d := mustLoad(t, here())
+	equal(t, "the release", d.Releases[0], Release{Name: "r", Version: "v1", Commit: strings.TrimSpace(string(commit))})
+	t.Setenv("FLEETPLAN_CACHE", t.TempDir())
+	sameRendering(t, mustLoad(t, here()), d)
+	sameRendering(t, reopen(t, d, Source{}), d)
 }
 
 func TestBadReleases(t *testing.T) {

@@ -19,7 +19,10 @@ import (
 // whole word. Otherwise a value such as 8 would tear up every number.
 const shortSecret = 4
 
-var wordOrPlaceholder = regexp.MustCompile(`\(\([^()\s]+\)\)|[\pL\pN_]+`)
+var (
+	wordOrPlaceholder = regexp.MustCompile(`\(\([^()\s]+\)\)|[\pL\pN_]+`)
+	lineBreakOrEscape = regexp.MustCompile(`\n|\\[abcefnrtv0\\]`)
+)
 
 type masker struct {
 	// forms and words map what is to be hidden to its placeholder.
@@ -66,11 +69,13 @@ func (m *masker) addText(placeholder, text string) {
 	m.forms[placeholder] = placeholder
 	trimmed := strings.TrimSpace(text)
 	forms := slices.Concat(encodings(trimmed), encodings(text), base64Forms(trimmed+"\n"))
-	if strings.Contains(trimmed, "\n") {
-		for line := range strings.Lines(trimmed) {
+	// An unquoted variable loses its spacing, and dash's echo expands what follows a backslash.
+	forms = append(forms, strings.Join(strings.Fields(text), " "))
+	if parts := lineBreakOrEscape.Split(trimmed, -1); len(parts) > 1 {
+		for _, part := range parts {
 			// A line such as } tells nothing, and is everywhere.
-			if line = strings.TrimSpace(line); len(line) >= shortSecret || wordOrPlaceholder.MatchString(line) {
-				forms = append(forms, line)
+			if part = strings.TrimSpace(part); len(part) >= shortSecret || wordOrPlaceholder.MatchString(part) {
+				forms = append(forms, part)
 			}
 		}
 	}

@@ -12,7 +12,7 @@ func TestSchemasStandAlone(t *testing.T) {
 		schema    []byte
 		good, bad string
 	}{
-		{Manifest(), `{"name": "a", "instance_groups": [{"name": "b", "hosts": "((hosts))", "x-note": 1}]}`, `{"name": "a", "instance_groups": [{"nmae": "b"}]}`},
+		{Manifest(), `{"name": "a", "instance_groups": [{"name": "b", "hosts": "((hosts))", "x-note": 1}]}`, `{"name": "a", "instance_groups": [{"title": "b"}]}`},
 		{Job(), `{"properties": {"a": {"type": "int"}}, "steps": [{"run": "a"}]}`, `{"steps": [{"rnu": "a"}]}`},
 	} {
 		schema, err := jsonschema.CompileString("fleetplan:///schema.json", string(c.schema))
