@@ -191,10 +191,8 @@ func (c *recorder) Run(_ context.Context, script transport.Script) (transport.Re
 	return transport.Reply{}, fleet.ErrLost
 }
 
+// cutRequests feeds a shell on this machine.
 func cutRequests(r *rig) {
-	if r.box != nil {
-		r.Skip("it feeds a shell on this machine")
-	}
 	conn := &recorder{Conn: r.connections.To(r.endpoint)}
 	for _, step := range []manifest.Step{run("touch made"), file("made", "text")} {
 		_, _ = host.New(conn, r.dir, nil).Apply(r.Context(), r.attempt(step))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,7 +22,11 @@ import (
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait out timeouts, so more of them fit than there are cores. -parallel still wins.
+	_ = flag.Set("test.parallel", "8")
+	testbed.Main(m)
+}
 
 const hostile = "-a 'b' \"c\"\n$(touch pwned) `e` \\f * %s é"
 
@@ -29,7 +34,7 @@ const hostile = "-a 'b' \"c\"\n$(touch pwned) `e` \\f * %s é"
 var contract = []func(*rig){
 	lookingChangesNothing, journals, fences, fenceRace, leases, holds, movedLedger,
 	commands, guards, environment, cleanStart, output, flood, timeouts, daemons, secretsStayOutOfSight,
-	resendAfterCut, oneAttemptAtATime, racingCopies, killedSupervisor, cutRequests, probes,
+	resendAfterCut, oneAttemptAtATime, racingCopies, killedSupervisor, probes,
 	files, fileModes, fileLinks, validation, largeFiles, cutFileStep, fileReadings,
 	artifacts, pruning, sharedArtifacts,
 }
@@ -43,8 +48,8 @@ type machine struct {
 	prelude string
 }
 
-func (m machine) runContract(t *testing.T) {
-	for _, test := range contract {
+func (m machine) runAll(t *testing.T, tests ...func(*rig)) {
+	for _, test := range tests {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 		t.Run(name[strings.LastIndexByte(name, '.')+1:], func(t *testing.T) {
 			t.Parallel()
@@ -62,14 +67,25 @@ func sshMachine(t *testing.T, options testbed.Options) machine {
 var local = machine{endpoint: transport.Endpoint{Local: true}}
 
 func TestContractOverSSH(t *testing.T) {
-	sshMachine(t, testbed.Options{User: "deploy", SSHD: []string{"MaxStartups 100"}}).runContract(t)
+	t.Parallel()
+	sshMachine(t, testbed.Options{User: "deploy", SSHD: []string{"MaxStartups 100"}}).runAll(t, contract...)
+}
+
+func TestContractOverSSHWithBusyBoxAndSudo(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "busybox")
+	m := sshMachine(t, testbed.Options{User: "deploy", Sudo: true, SSHD: []string{"MaxStartups 100"}})
+	// Its applets come first in PATH, as well as being the login's shell.
+	m.box.Run("busybox --install -s /usr/local/sbin && ln -sf $(command -v busybox) /bin/sh")
+	m.runAll(t, contract...)
 }
 
 func TestContractLocally(t *testing.T) {
 	for _, name := range []string{"dash", "bash", "busybox"} {
 		t.Run(name, func(t *testing.T) {
 			useShell(t, name)
-			local.runContract(t)
+			local.runAll(t, contract...)
+			local.runAll(t, cutRequests)
 		})
 	}
 }
@@ -134,7 +150,8 @@ func (r *rig) sh(script string) string {
 		if r.endpoint.Become {
 			user = "root"
 		}
-		cmd = r.box.Command(shell.Join("setpriv", "--reuid", user, "--regid", user, "--clear-groups", "sh", "-c", script))
+		// BusyBox has a setpriv too, which lacks these options.
+		cmd = r.box.Command(shell.Join("/usr/bin/setpriv", "--reuid", user, "--regid", user, "--clear-groups", "sh", "-c", script))
 	}
 	out, err := cmd.CombinedOutput()
 	if err != nil {

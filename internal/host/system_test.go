@@ -170,9 +170,7 @@ func TestWithoutProcOrSetsid(t *testing.T) {
 	// ps itself needs /proc here, so only the functions are told that there is none.
 	m.prelude = "\nfp_library=\"$fp_library\nfp_procfs() { false; }\"; fp_procfs() { false; }\n"
 	m.box.Run("rm /usr/bin/setsid")
-	for _, test := range []func(*rig){commands, daemons, resendAfterCut, timeouts, probes} {
-		test(m.rig(t))
-	}
+	m.runAll(t, timeouts, commands, daemons, resendAfterCut, probes)
 }
 
 func TestDefaultRoots(t *testing.T) {
@@ -211,7 +209,8 @@ func TestController(t *testing.T) {
 		equal(t, r.send(apply), changed)
 		equal(t, r.send(apply), changed)
 	}
-	r.want("grep -c . log; grep -c begin $TMPDIR/fleetplan-*/ledgers/v1/*/attempts/*", "70\n39\n")
+	// Turn 64 keeps 128 entries: its own first, and 31 whole turns of four. Six turns follow.
+	r.want("grep -c . log; grep -c begin $TMPDIR/fleetplan-*/ledgers/v1/*/attempts/*", "70\n38\n")
 	r.write(fleet.Write{Lines: []byte("text"), Done: true})
 	r.want("find $TMPDIR -type f", "")
 

@@ -16,6 +16,8 @@ const (
 	exitGrace = 2 * time.Second
 	// maxComplaint is how much of a process's standard error is kept.
 	maxComplaint = 4 << 10
+	// sshFailed is the status with which ssh reports a failure of its own.
+	sshFailed = 255
 )
 
 // process is ssh, or a local shell. It has a session of its own, so that Ctrl-C does not reach it.
@@ -98,10 +100,14 @@ func (p *process) lastWords() string {
 	if said := p.stderr.String(); said != "" {
 		return said
 	}
-	if exited {
-		return p.cmd.Args[0] + " ended with " + p.cmd.ProcessState.String()
+	switch {
+	case !exited:
+		return p.cmd.Args[0] + " closed its output"
+	case p.janitor != nil && p.cmd.ProcessState.ExitCode() == sshFailed:
+		// It reports missed keep-alives only at a log level that shows banners too.
+		return "the host stopped answering, or its shell was killed"
 	}
-	return p.cmd.Args[0] + " closed its output"
+	return p.cmd.Args[0] + " ended with " + p.cmd.ProcessState.String()
 }
 
 // tail keeps the end of what is written to it.

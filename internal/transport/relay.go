@@ -73,9 +73,6 @@ func (c *conn) relay(ctx context.Context, path string, timeout time.Duration) (n
 	return nil, err
 }
 
-// sshFailed is the status with which ssh reports a failure of its own.
-const sshFailed = 255
-
 func (s *session) relayFailure() error {
 	if !s.awaitExit() {
 		return nil

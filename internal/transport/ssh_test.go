@@ -112,6 +112,33 @@ func TestEndpointOverridesConfiguration(t *testing.T) {
 	equal(t, run(t, connect(t, endpoint), "id -un"), "deploy\n")
 }
 
+func TestCertificateWithAskpassOrAgent(t *testing.T) {
+	testbed.Need(t, "ssh-keygen", "ssh-agent", "ssh-add")
+	network := testbed.NewFleet(t)
+	box := network.Add("box", testbed.Options{SSHD: []string{"TrustedUserCAKeys /etc/ssh/ca.pub"}})
+	dir := t.TempDir()
+	here := connect(t, transport.Endpoint{Local: true})
+	ca := run(t, here, "cd "+dir+` && ssh-keygen -qt ed25519 -N '' -f ca && ssh-keygen -qt ed25519 -a 1 -N sesame -f key &&
+		ssh-keygen -qs ca -I test -n root key.pub && printf '#!/bin/sh\necho sesame\n' >ask && chmod +x ask && cat ca.pub`)
+	box.WriteFile("/etc/ssh/ca.pub", ca)
+	box.WriteFile("/etc/ssh/authorized_keys", "")
+	endpoint := configure(t, transport.Endpoint{Name: "box", SSHConfig: network.SSHConfig}, "IdentityFile "+dir+"/key", "IdentityAgent "+dir+"/agent")
+
+	t.Setenv("SSH_ASKPASS_REQUIRE", "force")
+	t.Setenv("SSH_ASKPASS", "")
+	fails(t, loginError(t, endpoint), fleet.ErrUnreachable, "Permission denied")
+	t.Setenv("SSH_ASKPASS", dir+"/ask")
+	must(t, loginError(t, endpoint))
+
+	agent := exec.CommandContext(t.Context(), "ssh-agent", "-D", "-a", dir+"/agent")
+	must(t, agent.Start())
+	t.Cleanup(func() { _ = agent.Wait() })
+	t.Setenv("SSH_AUTH_SOCK", dir+"/agent")
+	testbed.WaitFor(t, "the agent to take the key", func() bool { return exec.Command("ssh-add", dir+"/key").Run() == nil })
+	t.Setenv("SSH_ASKPASS", "")
+	must(t, loginError(t, endpoint))
+}
+
 func TestUnreachableSaysWhy(t *testing.T) {
 	box, endpoint := newBox(t, testbed.Options{})
 	fails(t, loginError(t, configure(t, endpoint, "UserKnownHostsFile /dev/null")), fleet.ErrUnreachable, "Host key verification failed")
@@ -173,7 +200,7 @@ func TestKeepAlivesNoticeADeadLink(t *testing.T) {
 	ended := start(t.Context(), connect(t, endpoint), blocked, testbed.Patience)
 	testbed.WaitFor(t, "the request", func() bool { return box.Exists("/root/started") })
 	box.Unplug()
-	fails(t, <-ended, fleet.ErrLost, "not responding")
+	fails(t, <-ended, fleet.ErrLost, "stopped answering")
 }
 
 const controllerVariable = "TRANSPORT_TEST_CONTROLLER"
