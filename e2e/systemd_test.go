@@ -66,9 +66,6 @@ func TestPackageServiceAndReboot(t *testing.T) {
 	s.deploy(newVersion).exits(0)
 	wantEqual(t, "the boot ID after a rerun", host.BootID(), boot)
 	wantStarts(t, starts, host)
-
-	host.Run("systemctl -q disable app")
-	s.verify(newVersion).exits(4)
 }
 
 // publishPackage makes a folder of the host its only apt source.

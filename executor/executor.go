@@ -60,6 +60,9 @@ func start(ctx context.Context, d *manifest.Deployment, opts Options, purpose fu
 
 // Plan plans from the recorded state, with no network. It cannot see drift, health or live versions.
 func Plan(d *manifest.Deployment, opts Options) (*planner.Plan, error) {
+	if err := checkGateNames(d, opts.SkipGates); err != nil {
+		return nil, err
+	}
 	folder, err := openStore(opts.State, d.Name)
 	if err != nil {
 		return nil, err

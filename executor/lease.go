@@ -230,7 +230,7 @@ func (r *run) heldFailure(rival fleet.Rival) *Failure {
 }
 
 func describeHolder(h fleet.Holder) string {
-	who := fmt.Sprintf("%s on %s since %s", h.User, h.Machine, h.Started.UTC().Format(time.DateTime+" MST"))
+	who := fmt.Sprintf("%s@%s since %s", h.User, h.Machine, h.Started.UTC().Format(time.DateTime+" MST"))
 	if h.Command == "" {
 		return who
 	}

@@ -15,7 +15,7 @@ func TestASecondOperatorIsRefusedOrWaits(t *testing.T) {
 
 		impatient := s.command("3")
 		impatient.opts.Instances = []string{"web10"}
-		impatient.deploy().expect(executor.Refused).expectSaid("the lease is held by operator on controller")
+		impatient.deploy().expect(executor.Refused).expectSaid("the lease is held by operator@controller")
 
 		patient := s.command("3")
 		patient.opts.LockWait = time.Hour

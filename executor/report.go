@@ -30,7 +30,7 @@ func (r *run) tell(at place, event Event) {
 }
 
 func (r *run) waiting(at place, phase Phase, deadline time.Time, format string, args ...any) {
-	r.tell(at, Event{Type: Waiting, Phase: phase, Deadline: deadline, Message: fmt.Sprintf(format, args...)})
+	r.tell(at, Event{Type: Waiting, Phase: phase, Deadline: deadline, Message: "waiting for " + fmt.Sprintf(format, args...)})
 }
 
 // progress returns a way to announce a polled wait, which speaks only when it has news.
@@ -86,7 +86,7 @@ func (r *run) refuse(failures ...*Failure) bool {
 	}
 	reason := "the preflight found " + count(len(failures), "problem")
 	if first := failures[0]; first.Phase != PhasePreflight {
-		reason = firstLine(first.Message)
+		reason = first.Message
 	}
 	r.end(Refused, reason)
 	return false
@@ -128,7 +128,7 @@ func (r *run) result() *Result {
 	for _, m := range r.managed {
 		instance := InstanceResult{ID: m.id, Status: r.statusOf(m), Drained: r.drainedByUs(m)}
 		for _, j := range m.Group.Jobs {
-			if j.LiveVersion == nil {
+			if j.LiveVersion == nil && m.unreachable == nil {
 				instance.Unverified = append(instance.Unverified, j.Name)
 			}
 		}

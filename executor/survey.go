@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/ledger"
@@ -97,13 +98,18 @@ func (r *run) readFleet(t *loop.Task) {
 		}
 	})
 	read := 0
-	loop.Each(t, r.managed, fanOut, func(t *loop.Task, m *member) {
+	announce := func(t *loop.Task) {
 		r.waiting(place{}, PhasePreflight, t.Now().Add(settleWindow), "the hosts to be read (%d of %d)", read, len(r.managed))
+	}
+	announce(t)
+	stopAnnouncing := t.Every(time.Second, announce)
+	loop.Each(t, r.managed, fanOut, func(t *loop.Task, m *member) {
 		if !r.stopping && r.open(t, m) {
 			r.readMember(t, m)
 		}
 		read++
 	})
+	stopAnnouncing(t)
 	r.surveyedAt = t.Now()
 }
 

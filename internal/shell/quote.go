@@ -18,6 +18,10 @@ func Join(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		quoted[i] = Quote(word)
+		// NAME=VALUE means something only as the first word.
+		if name, value, found := strings.Cut(word, "="); i > 0 && found && Quote(name) == name && Quote(value) == value {
+			quoted[i] = word
+		}
 	}
 	return strings.Join(quoted, " ")
 }

@@ -48,6 +48,10 @@ func (s Style) Deployed(result *executor.Result, took time.Duration, again strin
 func (s Style) Refused(result *executor.Result) string {
 	p := &page{Style: s}
 	p.verdict(red, "Nothing was changed", result.Reason)
+	if f := result.Failures; len(f) == 1 && f[0].Message == result.Reason && f[0].Hint != "" {
+		p.line("  ", Clean(f[0].Hint))
+		return p.String()
+	}
 	p.failures(unexplained(result))
 	return p.String()
 }
