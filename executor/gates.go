@@ -41,13 +41,13 @@ func (r *run) gateGroup(c *cast, g *group) error {
 func (g *rollout) askGates(t *loop.Task, leaving []*turn) *shutGate {
 	members := []fleet.Member{}
 	for _, u := range leaving {
-		members = append(members, fleet.Member{Name: u.name, Address: u.Address()})
+		members = append(members, fleet.Member{Name: u.name})
 	}
 	for _, gate := range g.group.gates {
 		if g.gateWait == nil {
 			g.waiting(g.place(), PhaseGate, t.Now().Add(gate.timeout), "gate %s", gate.name)
 		}
-		verdict, err := loop.Call(t, gate.Check, members)
+		verdict, err := loop.Call(t, gate.Check, fleet.Question{Leaving: members})
 		if err != nil {
 			verdict = fleet.Verdict{Why: fmt.Sprint("it cannot be asked: ", err)}
 		}

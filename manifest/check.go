@@ -65,18 +65,11 @@ type Extract struct {
 	Regex  string `json:"regex,omitempty"`
 }
 
-// Gate says whether instances may leave, and whether they are back in sync.
-type Gate struct {
-	Name  string `json:"name"`
-	Check Check  `json:"check"`
-	// Timeout is how long the gate may stay shut.
-	Timeout time.Duration `json:"timeout"`
-}
-
-// Pool is a load balancer's list of servers. Exactly one of HAProxy and Command is set.
+// Pool is a load balancer's list of servers. Exactly one of HAProxy, Command and Swarm is set.
 type Pool struct {
 	HAProxy *HAProxyPool `json:"haproxy,omitempty"`
 	Command *CommandPool `json:"command,omitempty"`
+	Swarm   *Swarm       `json:"swarm,omitempty"`
 	// Server is a template for an instance's name in the pool; see Renderer.Server.
 	Server        string        `json:"server"`
 	DrainTimeout  time.Duration `json:"drain_timeout"`

@@ -15,6 +15,7 @@ type Deployment struct {
 	Groups   []*Group  `json:"groups"`
 	Before   []Step    `json:"before,omitempty"`
 	After    []Step    `json:"after,omitempty"`
+	Pauses   []Pause   `json:"pauses,omitempty"`
 	Releases []Release `json:"releases,omitempty"`
 
 	// Revision is "sha256:…" of what the inputs mean. Formatting, the order of
@@ -42,12 +43,22 @@ type Group struct {
 	// Hosts are in natural order of name.
 	Hosts []Host `json:"hosts"`
 	// Update is the top-level section with the group's overrides.
-	Update Update `json:"update"`
-	Jobs   []Job  `json:"jobs,omitempty"`
-	Pools  []Pool `json:"pools,omitempty"`
-	Gates  []Gate `json:"gates,omitempty"`
-	Before []Step `json:"before,omitempty"`
-	After  []Step `json:"after,omitempty"`
+	Update Update  `json:"update"`
+	Jobs   []Job   `json:"jobs,omitempty"`
+	Pools  []Pool  `json:"pools,omitempty"`
+	Gates  []Gate  `json:"gates,omitempty"`
+	Before []Step  `json:"before,omitempty"`
+	After  []Step  `json:"after,omitempty"`
+	Pauses []Pause `json:"pauses,omitempty"`
+
+	// Errands are the jobs that only run-errand runs. They are not among Jobs.
+	Errands []Job `json:"errands,omitempty"`
+	// Errand says that the group's own lifecycle is errand. All of its jobs are then Errands.
+	Errand bool `json:"errand,omitempty"`
+	// Machines is set where a provider makes the hosts.
+	Machines *Machines `json:"machines,omitempty"`
+	// MigratedFrom lists the group's former names.
+	MigratedFrom []string `json:"migrated_from,omitempty"`
 }
 
 // ID returns the ID, group/name, of the instance on the named host.
@@ -64,6 +75,12 @@ type Host struct {
 	Index *int `json:"index,omitempty"`
 	// Connection is the top-level section with the group's and the host's overrides.
 	Connection Connection `json:"connection"`
+
+	// Pending says that its machine does not exist yet, so its address, dir and disk render as placeholders.
+	Pending bool `json:"pending,omitempty"`
+	// Machine and Disk are as in a Placement.
+	Machine string `json:"machine,omitempty"`
+	Disk    string `json:"disk,omitempty"`
 }
 
 // Connection says how a host is reached.

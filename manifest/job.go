@@ -52,6 +52,8 @@ type Step struct {
 	Notify  []string      `json:"notify,omitempty"`
 	Timeout time.Duration `json:"timeout"`
 	Retries int           `json:"retries,omitempty"`
+	// Irreversible says that there is no rolling back once the step has run.
+	Irreversible bool `json:"irreversible,omitempty"`
 	// RunOn is never empty. In a job, only a Run step may run off its instance.
 	RunOn string `json:"run_on"`
 }

@@ -14,12 +14,17 @@ type Update struct {
 	MaxFailures    Count         `json:"max_failures"`
 	MinAvailable   Count         `json:"min_available"`
 	Serial         bool          `json:"serial"`
+	// Rollback is on_failure: rollback, and Swap is vm_strategy: create-swap-delete.
+	Rollback bool `json:"rollback,omitempty"`
+	Swap     bool `json:"swap,omitempty"`
 }
 
 // Watch is the window in which an updated instance must become healthy.
 type Watch struct {
 	Min time.Duration `json:"min"`
 	Max time.Duration `json:"max"`
+	// Auto says that Max is only the least: triple the longest recorded start-up counts if that is more.
+	Auto bool `json:"auto,omitempty"`
 }
 
 // Count is a number of instances, or a percentage of a group.

@@ -147,7 +147,7 @@ func TestHostOrderDoesNotChangeThePlan(t *testing.T) {
 	plan := func(hosts string) *planner.Plan {
 		return compile(t, load(t, "1", hosts, "max_in_flight: 2"), planner.Snapshot{}, planner.Options{})
 	}
-	if diff := cmp.Diff(plan(`"h[1:4]"`), plan("h3, h1, h4, h2")); diff != "" {
+	if diff := cmp.Diff(plan(`"h[1:4]"`), plan("h3, h1, h4, h2"), cmp.AllowUnexported(planner.Plan{})); diff != "" {
 		t.Error(diff)
 	}
 }

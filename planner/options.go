@@ -5,12 +5,12 @@ import "github.com/fleetplan/fleetplan/manifest"
 // Options are the overrides that shape a plan.
 type Options struct {
 	// Canaries and MaxInFlight override every group's, where set.
-	Canaries    *manifest.Count
-	MaxInFlight []manifest.Count
+	Canaries    *manifest.Count  `json:"canaries,omitempty"`
+	MaxInFlight []manifest.Count `json:"max_in_flight,omitempty"`
 	// Instances selects by group, host name, ID or glob, and sets the order
 	// within a group. Exclude leaves out likewise. A term must match something.
-	Instances []string
-	Exclude   []string
+	Instances []string `json:"instances,omitempty"`
+	Exclude   []string `json:"exclude,omitempty"`
 	// Restart runs every handler of every selected instance.
-	Restart bool
+	Restart bool `json:"restart,omitempty"`
 }

@@ -2,7 +2,11 @@
 // plan. It reads no clock, file, network or random source.
 package planner
 
-import "github.com/fleetplan/fleetplan/manifest"
+import (
+	"slices"
+
+	"github.com/fleetplan/fleetplan/manifest"
+)
 
 // Format is the version of a plan's JSON form.
 const Format = 1
@@ -18,6 +22,8 @@ type Plan struct {
 	Hooks
 	Groups   []Group  `json:"groups"`
 	Warnings []string `json:"warnings"`
+
+	runs map[string]map[string]string
 }
 
 // Hooks are the before and after steps that are due.
@@ -78,6 +84,7 @@ type Kind string
 const (
 	CanaryBatch Kind = "canary"
 	UpdateBatch Kind = "update"
+	DeleteBatch Kind = "delete"
 )
 
 // Instance is one instance's work.
@@ -99,6 +106,10 @@ const (
 	Adopt   Action = "adopt"
 	Update  Action = "update"
 	Restart Action = "restart"
+	// Recreate replaces the instance's machine, and Rename keeps it under a new group.
+	Recreate Action = "recreate"
+	Rename   Action = "rename"
+	Delete   Action = "delete"
 )
 
 // JobWork is one job's work on an instance.
@@ -110,6 +121,15 @@ type JobWork struct {
 	Repair bool `json:"repair,omitempty"`
 	// Restart runs all the handlers, whatever the steps do.
 	Restart bool `json:"restart,omitempty"`
+}
+
+// AllHooks lists the hooks that are due, the deployment's and its groups'.
+func (p *Plan) AllHooks() []Hook {
+	hooks := slices.Concat(p.Before, p.After)
+	for _, group := range p.Groups {
+		hooks = slices.Concat(hooks, group.Before, group.After)
+	}
+	return hooks
 }
 
 // HasWork says whether the plan names any instance or hook.

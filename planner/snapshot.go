@@ -1,6 +1,9 @@
 package planner
 
-import "github.com/fleetplan/fleetplan/internal/roster"
+import (
+	"github.com/fleetplan/fleetplan/internal/roster"
+	"github.com/fleetplan/fleetplan/manifest"
+)
 
 // Snapshot is what is known of a fleet. In the zero value every instance is new.
 type Snapshot struct {
@@ -33,6 +36,8 @@ type InstanceState struct {
 type JobState struct {
 	// Version and Digest are what was last applied. Digest is empty if nothing was.
 	Version, Digest string
+	// Previous is the job as it was then rendered, if that is known.
+	Previous *manifest.Job
 	// Unfinished says that an update of this job began and did not finish.
 	Unfinished     bool
 	Owed           []string

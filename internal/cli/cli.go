@@ -60,7 +60,8 @@ than you allow, and done only when the new version has been seen running.`,
 	root.PersistentFlags().StringVar(&a.state, "state", "", "keep recorded state in `DIR` (default $FLEETPLAN_STATE, or ./.fleetplan)")
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(a.initCommand(), a.interpolateCommand(), a.validateCommand(), a.schemaCommand(),
-		a.planCommand(), a.deployCommand(), a.verifyCommand())
+		a.planCommand(), a.diffCommand(), a.rehearseCommand(), a.deployCommand(), a.verifyCommand(),
+		a.statusCommand(), a.historyCommand(), a.manifestCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}

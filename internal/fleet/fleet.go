@@ -33,6 +33,8 @@ type World interface {
 	Pool(manifest.Pool, Host) Pool
 	// Gate returns a gate that is asked from the first of the hosts to answer.
 	Gate(manifest.Gate, []Host, Env) Gate
+	// Provider returns a cloud's provider.
+	Provider(manifest.Cloud) Provider
 	// Gone says whether the holder was a process on this machine that has ended.
 	Gone(context.Context, Holder) (bool, error)
 }

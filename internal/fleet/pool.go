@@ -43,6 +43,9 @@ const (
 	// Enabled returns a drained server. Where the balancer checks servers, it
 	// is in service only once a check made after this call has passed.
 	Enabled PoolState = "enabled"
+	// Retired follows the deletion of a server's machine. A pool whose list is
+	// someone else's to edit does nothing, and so does one that lacks the server.
+	Retired PoolState = "retired"
 )
 
 // PoolChange puts a server in a state.

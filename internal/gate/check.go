@@ -31,8 +31,8 @@ func NewCheck(spec manifest.Gate, from []fleet.Host, env fleet.Env) *Check {
 }
 
 // Check implements fleet.Gate.
-func (c *Check) Check(ctx context.Context, leaving []fleet.Member) (fleet.Verdict, error) {
-	answer, _, err := fleet.FirstAnswer(ctx, c.from, c.probe(leaving))
+func (c *Check) Check(ctx context.Context, question fleet.Question) (fleet.Verdict, error) {
+	answer, _, err := fleet.FirstAnswer(ctx, c.from, c.probe(question.Leaving))
 	switch {
 	case err != nil:
 		return fleet.Verdict{}, err

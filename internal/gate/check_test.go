@@ -35,7 +35,7 @@ func want(t *testing.T, gate *Check, why string, leaving ...string) {
 	for _, name := range leaving {
 		members = append(members, fleet.Member{Name: name})
 	}
-	if verdict, err := gate.Check(t.Context(), members); err != nil || verdict != (fleet.Verdict{Open: why == "", Why: why}) {
+	if verdict, err := gate.Check(t.Context(), fleet.Question{Leaving: members}); err != nil || verdict != (fleet.Verdict{Open: why == "", Why: why}) {
 		t.Errorf("with %q leaving: got %+v, %v; want %q", leaving, verdict, err, why)
 	}
 }

@@ -16,6 +16,10 @@ type Record struct {
 	// Revision is the last that a run set out to deploy, and Overrides are the safeguards that it waived.
 	Revision  string   `json:"revision,omitempty"`
 	Overrides []string `json:"overrides,omitempty"`
+	// Verified are the revisions that the whole fleet has been seen to run, oldest first. A rollback drops those it undoes.
+	Verified []string `json:"verified,omitempty"`
+	// Rollback is the target of a rollback that has not finished.
+	Rollback string `json:"rollback,omitempty"`
 
 	Members map[string]Member `json:"members,omitempty"`
 	// Hooks are by ID.

@@ -48,6 +48,8 @@ func (w world) Gate(spec manifest.Gate, _ []fleet.Host, _ fleet.Env) fleet.Gate 
 	return gate{w.fleet, spec.Name}
 }
 
+func (w world) Provider(manifest.Cloud) fleet.Provider { return nil }
+
 func (w world) Gone(_ context.Context, holder fleet.Holder) (bool, error) {
 	return holder.Machine == w.Machine && w.fleet.operators[holder.ID].dead, nil
 }
@@ -57,12 +59,12 @@ type gate struct {
 	name  string
 }
 
-func (g gate) Check(ctx context.Context, leaving []fleet.Member) (fleet.Verdict, error) {
+func (g gate) Check(ctx context.Context, question fleet.Question) (fleet.Verdict, error) {
 	taskOf(ctx).Sleep(g.fleet.Durations.Request)
 	if g.fleet.Gate == nil {
 		return fleet.Verdict{Open: true}, nil
 	}
-	return g.fleet.Gate(g.name, leaving), nil
+	return g.fleet.Gate(g.name, question.Leaving), nil
 }
 
 // send carries a request to the host and its answer back, unless a mishap befalls either.

@@ -25,6 +25,7 @@ type State struct {
 	Record *ledger.Record
 	// Ledgers are by instance ID.
 	Ledgers map[string]*ledger.Ledger
+	Seen    map[string]Sighting
 	// Damaged describes files that could not be read. A save sets them aside.
 	Damaged []string
 }
@@ -35,6 +36,10 @@ type Update struct {
 	Revision string
 	Bundle   *manifest.Bundle
 	// Record is an encoded ledger.Record.
-	Record  []byte
+	Record []byte
+	// Ledgers and Seen are saved together.
 	Ledgers map[string]*ledger.Ledger
+	Seen    map[string]Sighting
+	// Run replaces the run with its ID. One that has ended also prunes old revisions and runs.
+	Run *Run
 }

@@ -6,11 +6,8 @@ import (
 
 	"github.com/fleetplan/fleetplan/internal/artifact"
 	"github.com/fleetplan/fleetplan/internal/fleet"
-	"github.com/fleetplan/fleetplan/internal/gate"
 	"github.com/fleetplan/fleetplan/internal/host"
-	"github.com/fleetplan/fleetplan/internal/pool"
 	"github.com/fleetplan/fleetplan/internal/transport"
-	"github.com/fleetplan/fleetplan/manifest"
 )
 
 // World is the real world. It must be closed.
@@ -61,16 +58,3 @@ func endpoint(target fleet.Target) transport.Endpoint {
 
 // Controller implements fleet.World.
 func (w *World) Controller() fleet.Host { return w.controller }
-
-// Pool implements fleet.World. The balancer must be one of this world's hosts.
-func (w *World) Pool(spec manifest.Pool, balancer fleet.Host) fleet.Pool {
-	if spec.HAProxy != nil {
-		return pool.NewHAProxy(*spec.HAProxy, balancer.(*host.Host).Dial)
-	}
-	return pool.NewCommand(*spec.Command, balancer)
-}
-
-// Gate implements fleet.World.
-func (w *World) Gate(spec manifest.Gate, from []fleet.Host, env fleet.Env) fleet.Gate {
-	return gate.NewCheck(spec, from, env)
-}

@@ -1,0 +1,9 @@
+package world
+
+import (
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+// Provider implements fleet.World.
+func (w *World) Provider(manifest.Cloud) fleet.Provider { return nil }
