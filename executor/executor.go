@@ -1,15 +1,12 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/fleetplan/fleetplan/internal/diag"
 	"github.com/fleetplan/fleetplan/internal/environment"
 	"github.com/fleetplan/fleetplan/internal/loop"
 	"github.com/fleetplan/fleetplan/internal/store"
@@ -18,13 +15,12 @@ import (
 	"github.com/fleetplan/fleetplan/planner"
 )
 
-const defaultState = ".fleetplan"
-
 // Deploy takes the lease, reads the hosts, plans, rolls, and asserts what runs.
 //
 // An error means bad input, and that nothing was touched. How a run ended is in its Result.
 func Deploy(ctx context.Context, d *manifest.Deployment, opts Options) (*Result, error) {
-	if missing := d.MissingSecrets(); len(missing) > 0 && !opts.DryRun {
+	_, simulated := environment.From(ctx)
+	if missing := d.MissingSecrets(); len(missing) > 0 && !opts.DryRun && !simulated {
 		return nil, fmt.Errorf("secret variables have no value: %s", strings.Join(missing, ", "))
 	}
 	return start(ctx, d, opts, (*run).deploy)
@@ -89,23 +85,14 @@ func Plan(d *manifest.Deployment, opts Options) (*planner.Plan, error) {
 // LastRevision opens the revision that was last deployed with a state store.
 // The name may be empty if the store holds one deployment.
 func LastRevision(state, name string, secrets manifest.Source) (*manifest.Deployment, error) {
-	root, err := stateRoot(state)
+	location, err := store.Open(state)
 	if err != nil {
 		return nil, err
 	}
-	names, err := store.Deployments(root)
-	switch {
-	case err != nil:
+	if name, err = location.Pick(context.Background(), name); err != nil {
 		return nil, err
-	case len(names) == 0:
-		return nil, fmt.Errorf("the state in %s holds no deployment; name a manifest, or another --state", root)
-	case name == "" && len(names) > 1:
-		return nil, fmt.Errorf("the state in %s holds several deployments (%s); pick one with -d", root, strings.Join(names, ", "))
-	case name != "" && !slices.Contains(names, name):
-		return nil, fmt.Errorf("the state in %s holds no deployment %q%s", root, name, diag.DidYouMean(name, names))
 	}
-	name = cmp.Or(name, names[0])
-	folder := store.NewFolder(root, name)
+	folder := location.Store(name)
 	stored, err := folder.Load(context.Background())
 	if err != nil {
 		return nil, err
@@ -121,13 +108,9 @@ func LastRevision(state, name string, secrets manifest.Source) (*manifest.Deploy
 }
 
 func openStore(state, deployment string) (store.Store, error) {
-	root, err := stateRoot(state)
-	return store.NewFolder(root, deployment), err
-}
-
-func stateRoot(state string) (string, error) {
-	if scheme, _, isURL := strings.Cut(state, "://"); isURL {
-		return "", fmt.Errorf("this version keeps state in a folder only, not at %s:// URLs", scheme)
+	location, err := store.Open(state)
+	if err != nil {
+		return nil, err
 	}
-	return cmp.Or(state, defaultState), nil
+	return location.Store(deployment), nil
 }

@@ -2,162 +2,194 @@ package store
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
+	"strings"
+	"sync"
+	"syscall"
 	"time"
 
-	"github.com/fleetplan/fleetplan/internal/ledger"
 	"github.com/fleetplan/fleetplan/internal/textfile"
-	"github.com/fleetplan/fleetplan/manifest"
 )
 
 const (
-	recordFile  = "record.json"
-	ledgersFile = "ledgers.json"
+	draftPrefix = ".draft-"
+	// swapPatience is how long a writer waits for another to compare and rename a file.
+	swapPatience = 10 * time.Second
 )
 
-var (
-	errDamaged = errors.New("is damaged")
-	digestForm = regexp.MustCompile(`^sha256:([0-9a-f]{64})$`)
-)
-
-// Folder is a Store in ROOT/deployments/NAME.
-type Folder struct{ dir string }
-
-// NewFolder makes nothing until the first save.
-func NewFolder(root, deployment string) *Folder {
-	return &Folder{dir: filepath.Join(root, "deployments", deployment)}
+// folderObjects keeps each object in a file, and makes nothing until the first put.
+type folderObjects struct {
+	root  string
+	swept sync.Once
 }
 
-// Deployments lists the deployments that have state below root.
-func Deployments(root string) ([]string, error) {
-	entries, err := os.ReadDir(filepath.Join(root, "deployments"))
+func (f *folderObjects) where(key string) string { return filepath.Join(f.root, key) }
+
+func tagOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+func (f *folderObjects) get(_ context.Context, key string) (object, error) {
+	file, err := os.Open(f.where(key))
+	if err != nil {
+		return object{}, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return object{}, err
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil {
+		return object{}, fmt.Errorf("reading %s: %w", file.Name(), err)
+	}
+	return object{data: data, tag: tagOf(data), age: time.Since(info.ModTime())}, nil
+}
+
+// put writes and syncs before it locks, so that a slow or frozen writer rarely holds others up.
+func (f *folderObjects) put(ctx context.Context, key string, data content, tag string) (string, error) {
+	path := f.where(key)
+	if err := f.prepare(filepath.Dir(path)); err != nil {
+		return "", err
+	}
+	draft, err := os.CreateTemp(f.root, draftPrefix)
+	if err != nil {
+		return "", writeError(path, err)
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(data())
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return "", writeError(path, err)
+	}
+	if err := f.swap(ctx, draft.Name(), key, tag); err != nil {
+		return "", err
+	}
+	return tagOf(data()), syncFolder(filepath.Dir(path))
+}
+
+// writeError names the file that was meant, instead of its draft.
+func writeError(path string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("writing %s: %w", path, err)
+}
+
+func (f *folderObjects) swap(ctx context.Context, draft, key, tag string) error {
+	mutex, err := os.OpenFile(f.where(".mutex"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	defer mutex.Close()
+	if err := lockFile(ctx, mutex); err != nil {
+		return err
+	}
+	old, err := f.get(ctx, key)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if old.tag != tag {
+		return errConflict
+	}
+	return os.Rename(draft, f.where(key))
+}
+
+func lockFile(ctx context.Context, file *os.File) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, swapPatience, fmt.Errorf("another process has held it for %s", swapPatience))
+	defer cancel()
+	for {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			if err = sleep(ctx, 2*time.Millisecond); err == nil {
+				continue
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("locking %s: %w", file.Name(), err)
+		}
+		return nil
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// prepare makes a folder. The .gitignore stays below root, since the folder above may be the user's own.
+func (f *folderObjects) prepare(folder string) error {
+	if err := makeFolder(folder); err != nil {
+		return err
+	}
+	f.swept.Do(f.sweep)
+	if _, err := os.Stat(f.where(".gitignore")); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return textfile.WriteAtomic(f.where(".gitignore"), []byte("*\n"))
+}
+
+// sweep removes the drafts of writers that were killed.
+func (f *folderObjects) sweep() {
+	files, _ := os.ReadDir(f.root)
+	for _, file := range files {
+		if info, err := file.Info(); err == nil && strings.HasPrefix(file.Name(), draftPrefix) && time.Since(info.ModTime()) > time.Hour {
+			_ = os.Remove(f.where(file.Name()))
+		}
+	}
+}
+
+// makeFolder is os.MkdirAll, with each new folder on disk when it returns.
+func makeFolder(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
+		return err
+	}
+	if err := makeFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(filepath.Dir(path))
+}
+
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+func (f *folderObjects) list(_ context.Context, folder string) ([]entry, error) {
+	files, err := os.ReadDir(f.where(folder))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var names []string
-	for _, entry := range entries {
-		if entry.IsDir() {
-			names = append(names, entry.Name())
+	var entries []entry
+	for _, file := range files {
+		info, err := file.Info()
+		switch {
+		case err != nil || strings.HasPrefix(file.Name(), "."):
+		case file.IsDir():
+			entries = append(entries, entry{name: file.Name() + "/"})
+		default:
+			entries = append(entries, entry{name: file.Name(), modified: info.ModTime()})
 		}
 	}
-	return names, err
+	return entries, err
 }
 
-type ledgerCache struct {
-	Format  int                       `json:"format"`
-	Ledgers map[string]*ledger.Ledger `json:"ledgers"`
-}
-
-// Load implements Store.
-func (f *Folder) Load(context.Context) (State, error) {
-	var state State
-	record, cache := ledger.NewRecord(), &ledgerCache{}
-	for _, file := range []struct {
-		name string
-		into any
-		keep func()
-	}{
-		{recordFile, record, func() { state.Record = record }},
-		{ledgersFile, cache, func() { state.Ledgers = cache.Ledgers }},
-	} {
-		switch err := f.read(file.name, file.into); {
-		case err == nil:
-			file.keep()
-		case errors.Is(err, errDamaged):
-			state.Damaged = append(state.Damaged, err.Error())
-		case !errors.Is(err, fs.ErrNotExist):
-			return State{}, err
-		}
-	}
-	return state, nil
-}
-
-// Revision implements Store.
-func (f *Folder) Revision(_ context.Context, digest string) (*manifest.Bundle, error) {
-	name, err := revisionFile(digest)
-	if err != nil {
-		return nil, err
-	}
-	data, err := os.ReadFile(filepath.Join(f.dir, name))
-	if err != nil {
-		return nil, err
-	}
-	bundle := &manifest.Bundle{}
-	if err := json.Unmarshal(data, bundle); err != nil {
-		return nil, fmt.Errorf("%s %w: %w", filepath.Join(f.dir, name), errDamaged, err)
-	}
-	return bundle, nil
-}
-
-// Save implements Store. The revision goes first, so a record never names one that is missing.
-func (f *Folder) Save(_ context.Context, update Update) (none struct{}, err error) {
-	if update.Bundle != nil {
-		name, err := revisionFile(update.Revision)
-		if err != nil {
-			return none, err
-		}
-		if err := f.write(name, update.Bundle); err != nil {
-			return none, err
-		}
-	}
-	if update.Record != nil {
-		if err := f.write(recordFile, json.RawMessage(update.Record)); err != nil {
-			return none, err
-		}
-	}
-	if update.Ledgers != nil {
-		err = f.write(ledgersFile, ledgerCache{ledger.Format, update.Ledgers})
-	}
-	return none, err
-}
-
-// revisionFile checks the digest, which may come from a host.
-func revisionFile(digest string) (string, error) {
-	match := digestForm.FindStringSubmatch(digest)
-	if match == nil {
-		return "", fmt.Errorf("%q is not a revision", digest)
-	}
-	return filepath.Join("revisions", match[1]+".json"), nil
-}
-
-func (f *Folder) read(name string, into any) error {
-	path := filepath.Join(f.dir, name)
-	data, err := os.ReadFile(path)
-	if err != nil {
+func (f *folderObjects) delete(_ context.Context, key string) error {
+	if err := os.Remove(f.where(key)); !errors.Is(err, fs.ErrNotExist) {
 		return err
-	}
-	var header struct{ Format int }
-	if err = json.Unmarshal(data, &header); err == nil && header.Format > ledger.Format {
-		return fmt.Errorf("%s has format %d, from a newer fleetplan; this one reads up to %d", path, header.Format, ledger.Format)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, into)
-	}
-	if err != nil {
-		return fmt.Errorf("%s %w: %w", path, errDamaged, err)
 	}
 	return nil
-}
-
-func (f *Folder) write(name string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(f.dir, name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	if old, err := os.ReadFile(path); err == nil && !json.Valid(old) {
-		if err := os.Rename(path, path+".damaged-"+time.Now().UTC().Format("20060102T150405.000")); err != nil {
-			return err
-		}
-	}
-	return textfile.WriteAtomic(path, append(data, '\n'))
 }

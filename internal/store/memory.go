@@ -3,45 +3,85 @@ package store
 import (
 	"context"
 	"io/fs"
-
-	"github.com/fleetplan/fleetplan/internal/ledger"
-	"github.com/fleetplan/fleetplan/manifest"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
 )
 
-// Memory is a Store for simulations. It is for one goroutine at a time.
+// Memory is a Store for simulations.
 type Memory struct {
-	record    []byte
-	ledgers   map[string]*ledger.Ledger
-	revisions map[string]*manifest.Bundle
+	Store
+	// Now ages the lock. A simulation sets it to its own clock.
+	Now func() time.Time
 }
 
 // NewMemory returns an empty store.
-func NewMemory() *Memory { return &Memory{revisions: map[string]*manifest.Bundle{}} }
-
-// Load implements Store.
-func (m *Memory) Load(context.Context) (State, error) {
-	record, err := ledger.ParseRecord(m.record)
-	return State{Record: record, Ledgers: m.ledgers}, err
+func NewMemory() *Memory {
+	m := &Memory{Now: time.Now}
+	m.Store = newDeployment(newMemoryObjects(func() time.Time { return m.Now() }), "simulated")
+	return m
 }
 
-// Save implements Store.
-func (m *Memory) Save(_ context.Context, update Update) (struct{}, error) {
-	if update.Bundle != nil {
-		m.revisions[update.Revision] = update.Bundle
-	}
-	if update.Record != nil {
-		m.record = update.Record
-	}
-	if update.Ledgers != nil {
-		m.ledgers = update.Ledgers
-	}
-	return struct{}{}, nil
+type memoryObjects struct {
+	now func() time.Time
+
+	mu     sync.Mutex
+	held   map[string]memoryObject
+	writes int
 }
 
-// Revision implements Store.
-func (m *Memory) Revision(_ context.Context, digest string) (*manifest.Bundle, error) {
-	if m.revisions[digest] == nil {
-		return nil, fs.ErrNotExist
+type memoryObject struct {
+	data     content
+	tag      string
+	modified time.Time
+}
+
+func newMemoryObjects(now func() time.Time) *memoryObjects {
+	return &memoryObjects{now: now, held: map[string]memoryObject{}}
+}
+
+func (m *memoryObjects) where(key string) string { return "memory:" + key }
+
+func (m *memoryObjects) get(_ context.Context, key string) (object, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	held, found := m.held[key]
+	if !found {
+		return object{}, fs.ErrNotExist
 	}
-	return m.revisions[digest], nil
+	return object{data: held.data(), tag: held.tag, age: m.now().Sub(held.modified)}, nil
+}
+
+func (m *memoryObjects) put(_ context.Context, key string, data content, tag string) (string, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.held[key].tag != tag {
+		return "", errConflict
+	}
+	m.writes++
+	m.held[key] = memoryObject{data: data, tag: strconv.Itoa(m.writes), modified: m.now()}
+	return m.held[key].tag, nil
+}
+
+func (m *memoryObjects) list(_ context.Context, folder string) ([]entry, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	entries := map[string]entry{}
+	for key, held := range m.held {
+		if rest, below := strings.CutPrefix(key, folder); below {
+			name := strings.SplitAfter(rest, "/")[0]
+			entries[name] = entry{name: name, modified: held.modified}
+		}
+	}
+	return slices.Collect(maps.Values(entries)), nil
+}
+
+func (m *memoryObjects) delete(_ context.Context, key string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.held, key)
+	return nil
 }

@@ -29,6 +29,19 @@ type Run struct {
 	Waits   []RunWait  `json:"waits,omitempty"`
 	// Instances are those that had work, or failed.
 	Instances []RunInstance `json:"instances,omitempty"`
+
+	// Counts is the number of instances by status. The store fills it in.
+	Counts map[string]int `json:"counts,omitempty"`
+	// Damaged says, in a listing, why nothing but the ID could be read.
+	Damaged string `json:"damaged,omitempty"`
+}
+
+// HeartbeatTTL is how long a run may be silent before it is taken for killed. Its lease lasts as long.
+const HeartbeatTTL = 30 * time.Second
+
+// Silent says that the run has not ended, and that its heartbeat has stopped.
+func (r *Run) Silent(now time.Time) bool {
+	return r.Outcome == "" && now.Sub(r.Heartbeat) > HeartbeatTTL
 }
 
 // RunBatch is a group's latest batch.
