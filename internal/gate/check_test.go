@@ -35,7 +35,7 @@ func want(t *testing.T, gate *Check, why string, leaving ...string) {
 	for _, name := range leaving {
 		members = append(members, fleet.Member{Name: name})
 	}
-	if verdict, err := gate.Check(t.Context(), fleet.Question{Leaving: members}); err != nil || verdict != (fleet.Verdict{Open: why == "", Why: why}) {
+	if verdict, err := gate.Check(t.Context(), fleet.Question{Leaving: members}); err != nil || verdict.Open != (why == "") || verdict.Why != why {
 		t.Errorf("with %q leaving: got %+v, %v; want %q", leaving, verdict, err, why)
 	}
 }
@@ -67,14 +67,14 @@ func TestHTTPAndTCPGates(t *testing.T) {
 	gate = newGate(t, manifest.Check{TCP: server.Listener.Addr().String()})
 	want(t, gate, "", "db1")
 	server.Close()
-	if verdict, err := gate.Check(t.Context(), nil); verdict.Open || verdict.Why == "" {
+	if verdict, err := gate.Check(t.Context(), fleet.Question{}); verdict.Open || verdict.Why == "" {
 		t.Errorf("with the port closed: %+v, %v", verdict, err)
 	}
 }
 
 func TestAGateThatCannotBeAskedIsNotOpen(t *testing.T) {
 	for _, from := range [][]fleet.Host{nil, {unreachable{}, unreachable{}}} {
-		if verdict, err := NewCheck(manifest.Gate{}, from, nil).Check(t.Context(), nil); verdict.Open || !errors.Is(err, fleet.ErrUnreachable) {
+		if verdict, err := NewCheck(manifest.Gate{}, from, nil).Check(t.Context(), fleet.Question{}); verdict.Open || !errors.Is(err, fleet.ErrUnreachable) {
 			t.Errorf("got %+v, %v", verdict, err)
 		}
 	}
