@@ -25,20 +25,7 @@ const maxHeaders = 1 << 20
 func askHTTP(ctx context.Context, dial Dialer, check manifest.HTTP, extract *manifest.Extract, timeout time.Duration) (fleet.Answer, error) {
 	check.Method = cmp.Or(check.Method, http.MethodGet)
 	answer := fleet.Answer{Asked: check.Method + " " + weburl.WithoutLogin(check.URL)}
-	request, err := newRequest(ctx, check)
-	if err != nil {
-		return answer, err
-	}
-	config, err := tlsConfig(check.TLS)
-	if err != nil {
-		return answer, err
-	}
-	port := cmp.Or(request.URL.Port(), map[string]string{"http": "80", "https": "443"}[request.URL.Scheme])
-	var got reply
-	err = dial.Talk(ctx, "tcp", net.JoinHostPort(request.URL.Hostname(), port), timeout, func(conn net.Conn) (err error) {
-		got, err = exchange(conn, config, request, check.Contains != "" || extract != nil && extract.Header == "")
-		return err
-	})
+	got, err := send(ctx, dial, check, check.Contains != "" || extract != nil && extract.Header == "", timeout)
 	if err != nil {
 		return answer, err
 	}
@@ -50,6 +37,32 @@ func askHTTP(ctx context.Context, dial Dialer, check manifest.HTTP, extract *man
 	}
 	answer.OK, answer.Said = err == nil, withBody(status, got.body)
 	return answer, nil
+}
+
+// Fetch sends a check's request, and returns the status and the body without judging them.
+func Fetch(ctx context.Context, dial Dialer, check manifest.HTTP, timeout time.Duration) (status int, body []byte, err error) {
+	got, err := send(ctx, dial, check, true, timeout)
+	if err == nil && len(got.body) > maxBody {
+		return 0, nil, fmt.Errorf("the body is larger than %d MiB", maxBody>>20)
+	}
+	return got.code, got.body, err
+}
+
+func send(ctx context.Context, dial Dialer, check manifest.HTTP, wholeBody bool, timeout time.Duration) (got reply, err error) {
+	request, err := newRequest(ctx, check)
+	if err != nil {
+		return got, err
+	}
+	config, err := TLSConfig(check.TLS)
+	if err != nil {
+		return got, err
+	}
+	port := cmp.Or(request.URL.Port(), map[string]string{"http": "80", "https": "443"}[request.URL.Scheme])
+	err = dial.Talk(ctx, "tcp", net.JoinHostPort(request.URL.Hostname(), port), timeout, func(conn net.Conn) (err error) {
+		got, err = exchange(conn, config, request, wholeBody)
+		return err
+	})
+	return got, err
 }
 
 func newRequest(ctx context.Context, check manifest.HTTP) (*http.Request, error) {
@@ -75,7 +88,8 @@ func newRequest(ctx context.Context, check manifest.HTTP) (*http.Request, error)
 	return request, nil
 }
 
-func tlsConfig(spec *manifest.TLS) (*tls.Config, error) {
+// TLSConfig reads a manifest's TLS settings. It returns nil for none.
+func TLSConfig(spec *manifest.TLS) (*tls.Config, error) {
 	if spec == nil {
 		return nil, nil
 	}

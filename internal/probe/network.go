@@ -18,6 +18,14 @@ const defaultTimeout = 5 * time.Second
 // counts from when that machine is connected. The connection need not support deadlines.
 type Dialer func(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error)
 
+// Direct is a Dialer that connects from this process.
+func Direct(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error) {
+	return (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
+}
+
+// ErrTimedOut says that a server took a connection and did not answer in time.
+var ErrTimedOut = errors.New("timed out")
+
 // Network asks an http or a tcp check. An error says that the dialer's machine
 // could not be asked, or that the context ended; every other failure is an answer.
 func Network(ctx context.Context, dial Dialer, p fleet.Probe) (fleet.Answer, error) {
@@ -51,7 +59,7 @@ func (dial Dialer) Talk(ctx context.Context, network, address string, timeout ti
 		return err
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s", ErrTimedOut, timeout))
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	err = talk(conn)
