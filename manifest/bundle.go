@@ -60,7 +60,7 @@ func (c *compiler) revision(d *Deployment) string {
 	encode(sum, d)
 	encode(sum, slices.Sorted(maps.Keys(c.templates)))
 	for _, g := range d.Groups {
-		for _, job := range g.Jobs {
+		for _, job := range slices.Concat(g.Jobs, g.Errands) {
 			encode(sum, mapScalars(job.source.public, func(value any) any { return []byte(tmplfunc.Describe(value)) }))
 		}
 	}

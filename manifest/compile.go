@@ -17,6 +17,8 @@ const (
 	defaultGateTimeout  = 10 * time.Minute
 	defaultProbeTimeout = 5 * time.Second
 	defaultPoolTimeout  = time.Minute
+	defaultPauseTTL     = 4 * time.Hour
+	defaultCloudTimeout = 15 * time.Minute
 	defaultWatchTime    = 5 * time.Minute
 )
 
@@ -41,6 +43,8 @@ type compiler struct {
 	// runOns name groups and hosts, and are checked once all are known.
 	runOns    []*node
 	instances int
+	// pauseNames and formerNames are unique over the deployment.
+	pauseNames, formerNames names
 	// incomplete says that a property of the job being read was refused.
 	incomplete bool
 	// templates describes each template with its variables, for the revision.
@@ -51,7 +55,7 @@ func newCompiler(secrets *secrets) *compiler {
 	return &compiler{
 		report: &report{}, secrets: secrets, files: map[string][]byte{},
 		releases: map[string]*jobRelease{}, inventories: map[string]*inventory.Inventory{}, artifacts: map[artifactKey]artifactFile{},
-		ignored: map[string]diag.Pos{}, templates: map[string]bool{},
+		ignored: map[string]diag.Pos{}, templates: map[string]bool{}, pauseNames: names{}, formerNames: names{},
 	}
 }
 
@@ -63,18 +67,24 @@ func (c *compiler) deployment(root *node) *Deployment {
 	d := &Deployment{
 		Name: root.need("name").text(safeName), Groups: []*Group{},
 		Releases: c.readReleases(root.get("releases")),
-		Before:   c.hooks(root.get("before")), After: c.hooks(root.get("after")),
+		Before:   c.hooks(root.get("before")), After: c.hooks(root.get("after")), Pauses: c.pauses(root.get("pauses")),
 		secrets: c.secrets, folder: root.folder.absolute,
 	}
 	connection := c.connection(root.get("connection"), Connection{})
 	update := c.update(root.get("update"), defaultUpdate())
 	floor := root.get("update").get("min_available")
 	groups := names{}
+	c.checkCloud(root)
 	for _, n := range root.need("instance_groups").items() {
-		g := c.group(n, connection, update)
+		g := c.group(n, root, connection, update)
 		groups.claim("group", g.Name, n.get("name"))
 		checkFloor(g, cmp.Or(n.get("update").get("min_available"), floor))
 		d.Groups = append(d.Groups, g)
+	}
+	for name, n := range c.formerNames {
+		if groups[name] != nil {
+			n.errorf("migrated_from names %q, which is still a group; an instance cannot be in both", name)
+		}
 	}
 	c.checkRunOns(d)
 	return d
@@ -100,23 +110,51 @@ func (taken names) claim(what, name string, n *node) bool {
 	return true
 }
 
-func (c *compiler) group(n *node, connection Connection, update Update) *Group {
+func (c *compiler) group(n, root *node, connection Connection, update Update) *Group {
 	c.ignoreBOSHKeys(n, "/definitions/group")
 	g := &Group{
 		Name:   n.need("name").text(safeName, notAPlace),
 		Update: c.update(n.get("update"), update),
 		Pools:  c.pools(n.get("pools")), Gates: c.gates(n.get("gates")),
-		Before: c.hooks(n.get("before")), After: c.hooks(n.get("after")),
+		Before: c.hooks(n.get("before")), After: c.hooks(n.get("after")), Pauses: c.pauses(n.get("pauses")),
+		Errand: isErrand(n),
 	}
-	g.Hosts = c.hosts(n, g.Name, c.connection(n.get("connection"), connection))
-	local := slices.ContainsFunc(g.Hosts, func(h Host) bool { return h.Connection.Local })
+	g.MigratedFrom = c.migratedFrom(n.get("migrated_from"), g.Name)
+	connection = c.connection(n.get("connection"), connection)
+	if n.has("instances") && !n.has("hosts") && !n.has("inventory") {
+		g.Machines = c.machines(n, root, connection)
+		g.Hosts = c.pendingHosts(n.get("instances"), g.Machines)
+	} else {
+		c.ignore(n, "azs", "cloud", "networks", "persistent_disk", "vm_type")
+		g.Hosts, g.Update.Swap = c.hosts(n, g.Name, connection), false
+	}
+	local := slices.ContainsFunc(g.Hosts, func(h Host) bool { return h.Connection.Local }) ||
+		g.Machines != nil && g.Machines.Cloud.Provider == ProviderLocal
 	jobs := names{}
 	for _, entry := range n.get("jobs").items() {
-		job := c.job(entry, local)
+		job, errand := c.job(entry, local, g.Errand)
 		jobs.claim("job", job.Name, entry.get("name"))
-		g.Jobs = append(g.Jobs, job)
+		if errand {
+			g.Errands = append(g.Errands, job)
+		} else {
+			g.Jobs = append(g.Jobs, job)
+		}
 	}
 	return g
+}
+
+func isErrand(n *node) bool { return n.get("lifecycle").text() == "errand" }
+
+func (c *compiler) migratedFrom(list *node, own string) []string {
+	var former []string
+	for _, n := range list.items() {
+		c.ignoreBOSHKeys(n, "/definitions/formerGroup")
+		// BOSH lists a group under its own name in order to give it a zone.
+		if name := n.need("name").text(safeName); name != "" && name != own && c.formerNames.claim("former name", name, n.get("name")) {
+			former = append(former, name)
+		}
+	}
+	return former
 }
 
 func defaultUpdate() Update {
@@ -142,15 +180,28 @@ func (c *compiler) update(n *node, u Update) Update {
 	u.MinHealthyTime = parsed(n.get("min_healthy_time"), u.MinHealthyTime, ParseDuration)
 	u.MaxFailures = parsed(n.get("max_failures"), u.MaxFailures, ParseCount)
 	u.MinAvailable = parsed(n.get("min_available"), u.MinAvailable, ParseCount)
+	if action := n.get("on_failure").text(); action != "" {
+		u.Rollback = action == "rollback"
+	}
+	if strategy := n.get("vm_strategy").text(); strategy != "" {
+		u.Swap = strategy == "create-swap-delete"
+	}
 	u.Serial = n.get("serial").boolean(u.Serial)
 	return u
 }
 
 func checkFloor(g *Group, written *node) {
-	size := len(g.Hosts)
-	if floor := g.Update.MinAvailable.Ceil(size); len(g.Jobs) > 0 && size > 0 && floor >= size {
+	size, spare := len(g.Hosts), 0
+	if g.Errand || size == 0 || len(g.Jobs) == 0 && g.Machines == nil {
+		return
+	}
+	// A substitute comes before a machine leaves, but jobs are updated in place.
+	if g.Update.Swap && len(g.Jobs) == 0 {
+		spare = 1
+	}
+	if g.Update.MinAvailable.Ceil(size) >= size+spare {
 		written.errorf("min_available %s can never be kept: group %q has %d, so %d at most stay in service while one is updated",
-			g.Update.MinAvailable, g.Name, size, size-1)
+			g.Update.MinAvailable, g.Name, size, size+spare-1)
 	}
 }
 
@@ -173,20 +224,31 @@ func (c *compiler) checkRunOns(d *Deployment) {
 	if len(c.runOns) == 0 || slices.ContainsFunc(d.Groups, func(g *Group) bool { return g.Name == "" || g.Hosts == nil }) {
 		return
 	}
-	sizes := map[string]int{OnController: 1}
+	// lacks says, of each place, why nothing can run there.
+	lacks := map[string]string{OnController: ""}
 	for _, g := range d.Groups {
-		for _, host := range g.Hosts {
-			sizes[host.Name] = 1
+		// An index is no name for a host, since every such group has a 0.
+		if g.Machines == nil {
+			for _, host := range g.Hosts {
+				lacks[host.Name] = ""
+			}
 		}
 	}
 	for _, g := range d.Groups {
-		sizes[g.Name] = len(g.Hosts)
+		switch {
+		case g.Errand && g.Machines != nil:
+			lacks[g.Name] = "has machines only while an errand runs"
+		case len(g.Hosts) == 0 && !g.autoscaled():
+			lacks[g.Name] = "has no hosts"
+		default:
+			lacks[g.Name] = ""
+		}
 	}
 	for _, n := range c.runOns {
-		if size, known := sizes[n.Value]; !known {
-			n.refuse("run_on names no group or host: %q%s", n.Value, diag.DidYouMean(n.Value, slices.Collect(maps.Keys(sizes))))
-		} else if size == 0 {
-			n.refuse("run_on names group %q, which has no hosts", n.Value)
+		if lack, known := lacks[n.Value]; !known {
+			n.refuse("run_on names no group or host: %q%s", n.Value, diag.DidYouMean(n.Value, slices.Collect(maps.Keys(lacks))))
+		} else if lack != "" {
+			n.refuse("run_on names group %q, which %s", n.Value, lack)
 		}
 	}
 }

@@ -27,6 +27,8 @@ type Deployment struct {
 	bundle  func() *Bundle
 	// folder is the manifest's, in full.
 	folder string
+	// unplaced is set in what Place returns.
+	unplaced *Deployment
 }
 
 // Release is a source of jobs.
@@ -64,6 +66,8 @@ type Group struct {
 // ID returns the ID, group/name, of the instance on the named host.
 func (g *Group) ID(host string) string { return g.Name + "/" + host }
 
+func (g *Group) autoscaled() bool { return g.Machines != nil && g.Machines.Autoscaled }
+
 // Host is one member of a group.
 type Host struct {
 	Name string `json:"name"`
@@ -81,6 +85,9 @@ type Host struct {
 	// Machine and Disk are as in a Placement.
 	Machine string `json:"machine,omitempty"`
 	Disk    string `json:"disk,omitempty"`
+
+	// root is the Dir of its Placement: the machine is that folder, and its dests stay inside.
+	root string
 }
 
 // Connection says how a host is reached.
@@ -109,8 +116,11 @@ type Instance struct {
 // ID is group/name.
 func (i Instance) ID() string { return i.Group.ID(i.Host.Name) }
 
-// Address is the host's address, or else its name.
+// Address is the host's address, or else its name. A Pending host's is a placeholder.
 func (i Instance) Address() string {
+	if i.Host.Pending {
+		return "((" + unknownAddress + "))"
+	}
 	if i.Host.Address != "" {
 		return i.Host.Address
 	}

@@ -149,22 +149,6 @@ func TestMisplacedVariables(t *testing.T) {
 	)
 }
 
-func TestUnsupported(t *testing.T) {
-	for name, files := range map[string]string{
-		"cloud":                                twoHosts + "cloud: {provider: local}\n",
-		"pauses":                               twoHosts + "  pauses: []\n",
-		"kafka":                                twoHosts + "  gates: [{name: a, kafka: {}}]\n",
-		"swarm":                                twoHosts + "  pools: [{swarm: {}}]\n",
-		"on_failure: rollback":                 twoHosts + "update: {on_failure: rollback}\n",
-		"auto":                                 twoHosts + "update: {update_watch_time: 5s-auto}\n",
-		"lifecycle: errand":                    twoHosts + "  jobs: [{name: a, lifecycle: errand}]\n",
-		"instances: provider":                  "name: shop\ninstance_groups:\n- name: web\n\n  instances: provider\n",
-		"instances without hosts or inventory": "name: shop\ninstance_groups:\n- name: web\n\n  instances: 3\n",
-	} {
-		refuses(t, bad(name, files, `m.yml:5: .*`+name+` is not supported`))
-	}
-}
-
 func TestArchiveEntryThatEscapes(t *testing.T) {
 	inFolder(t, withJob("steps:\n- artifact: {src: build.tar, dest: builds}"))
 	var archive bytes.Buffer

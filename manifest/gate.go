@@ -19,6 +19,8 @@ type Gate struct {
 	// Member is a template for how the cluster knows an instance: the gate's
 	// broker_id, address, url or node. See Renderer.Member.
 	Member string `json:"member,omitempty"`
+
+	member *text
 }
 
 // KafkaGate keeps partitions at their minimum of replicas in sync, and controllers at a majority.
@@ -27,6 +29,8 @@ type KafkaGate struct {
 	// TLS, if set, turns TLS on.
 	TLS  *TLS  `json:"tls,omitempty"`
 	SASL *SASL `json:"sasl,omitempty"`
+
+	bootstrap []*text
 }
 
 // SASL is a login to Kafka.
@@ -35,6 +39,8 @@ type SASL struct {
 	Mechanism string `json:"mechanism"`
 	User      string `json:"user"`
 	Password  string `json:"password"`
+
+	user, password *text
 }
 
 // QuorumGate keeps a majority of voters caught up.
@@ -47,6 +53,8 @@ type QuorumGate struct {
 type Swarm struct {
 	// Host, if set, is the daemon's address, as for docker --host.
 	Host string `json:"host,omitempty"`
+
+	host *text
 }
 
 // PrometheusGate is open while every result of a query is within bounds. At least one of Min and Max is set.
@@ -57,4 +65,7 @@ type PrometheusGate struct {
 	Max     *float64          `json:"max,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
 	TLS     *TLS              `json:"tls,omitempty"`
+
+	url, query *text
+	headers    *textMap
 }

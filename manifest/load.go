@@ -81,7 +81,9 @@ func (c *compiler) read(d *document, label, schema string) *node {
 }
 
 func (c *compiler) reportMissing() {
-	missing := slices.DeleteFunc(c.missing, func(use ops.Use) bool { return c.allowMissingSecrets && use.Kept })
+	missing := slices.DeleteFunc(c.missing, func(use ops.Use) bool {
+		return use.Kept && (c.allowMissingSecrets || c.secrets.onlyForErrands(use.Reference))
+	})
 	c.problems.Add(c.secrets.set.MissingError(append(missing, c.misplaced...)))
 }
 

@@ -26,9 +26,14 @@ func (c *compiler) check(n *node, what string, kinds ...string) (check Check, ki
 }
 
 func (c *compiler) jobCheck(n *node, what string, kinds ...string) Check {
+	return c.probe(n, what, c.runOn(n.get("run_on"), OnInstance, true), kinds...)
+}
+
+// probe reads a check that is asked once, within its timeout.
+func (c *compiler) probe(n *node, what, runOn string, kinds ...string) Check {
 	check, _ := c.check(n, what, kinds...)
 	check.Timeout = either("timeout", n.get("http"), n).timeout(defaultProbeTimeout)
-	check.RunOn = c.runOn(n.get("run_on"), OnInstance, true)
+	check.RunOn = runOn
 	return check
 }
 
@@ -39,17 +44,22 @@ func (c *compiler) http(n *node) *HTTP {
 		body: c.compileText(n.get("body"), field{template: true, secrets: true}),
 	}
 	h.URL, h.Body = h.url.String(), h.body.String()
-	h.Headers, h.headers = c.compileTextMap(n.get("headers"), httpToken, field{template: true, secrets: true, rule: noControls})
+	h.Headers, h.headers = c.headers(n.get("headers"))
 	for _, status := range n.get("status").oneOrMany() {
 		h.Status = append(h.Status, status.integer(0))
 	}
-	if tls := n.get("tls"); tls != nil {
-		h.TLS = c.tls(tls)
-	}
+	h.TLS = c.tls(n.get("tls"))
 	return h
 }
 
+func (c *compiler) headers(n *node) (map[string]string, *textMap) {
+	return c.compileTextMap(n, httpToken, field{template: true, secrets: true, rule: noControls})
+}
+
 func (c *compiler) tls(n *node) *TLS {
+	if n == nil {
+		return nil
+	}
 	t := &TLS{
 		ServerName: n.get("server_name").text(oneWord), Insecure: n.get("insecure").boolean(false),
 		ca: c.certificate(n.get("ca")), cert: c.certificate(n.get("cert")), key: c.privateKey(n.get("key")),
@@ -94,7 +104,7 @@ func (c *compiler) privateKey(n *node) *text {
 	}
 	n.base()
 	_, data, err := n.readFile()
-	if err != nil && !c.allowMissingSecrets {
+	if err != nil && !c.allowMissingSecrets && !c.secrets.forErrand {
 		n.refuse("key: %v", err)
 	}
 	reference := c.secrets.addKeyFile(n.Value, data, err == nil)
@@ -126,23 +136,28 @@ func (c *compiler) liveVersion(n *node, version string, hasVersion bool) *LiveVe
 	return live
 }
 
-func (c *compiler) gates(list *node) []Gate {
-	var gates []Gate
-	taken := names{}
+func (c *compiler) pauses(list *node) []Pause {
+	var pauses []Pause
 	for _, n := range list.items() {
-		check, kind := c.check(n, "a gate", "http", "tcp", "run")
-		gate := Gate{Name: cmp.Or(n.get("name").text(oneLine), kind), Timeout: n.get("timeout").timeout(defaultGateTimeout)}
-		taken.claim("gate", gate.Name, cmp.Or(n.get("name"), n))
-		check.RunOn = c.runOn(n.get("run_on"), OnController, false)
-		check.Timeout = n.get("http").get("timeout").timeout(defaultProbeTimeout)
-		// A gate's command may itself wait for the answer.
-		if kind == "run" {
-			check.Timeout = gate.Timeout
+		p := Pause{
+			Name: n.need("name").text(oneLine), RunOn: c.runOn(n.get("run_on"), OnController, false),
+			TTL: parsed(n.get("ttl"), defaultPauseTTL, ParseDuration),
 		}
-		gate.Check = check
-		gates = append(gates, gate)
+		c.pauseNames.claim("pause", p.Name, n.get("name"))
+		if p.TTL < time.Second {
+			n.get("ttl").refuse("ttl must be at least 1s, since it is passed on in seconds")
+		}
+		read := func(check *node, what string) Check { return c.probe(check, what, p.RunOn, "http", "tcp", "run") }
+		p.Pause, p.Resume = read(n.need("pause"), "pause"), read(n.need("resume"), "resume")
+		if then := n.get("then"); then != nil {
+			p.Then = new(read(then, "then"))
+		}
+		if where := n.get("then").get("where"); where != nil {
+			p.Where = new(read(where, "where"))
+		}
+		pauses = append(pauses, p)
 	}
-	return gates
+	return pauses
 }
 
 func (c *compiler) pools(list *node) []Pool {
@@ -154,7 +169,7 @@ func (c *compiler) pools(list *node) []Pool {
 }
 
 func (c *compiler) pool(n *node) Pool {
-	kind := n.oneOf("a pool", "haproxy", "command")
+	kind := n.oneOf("a pool", "haproxy", "command", "swarm")
 	body := n.get(kind)
 	timeout := func(key string) time.Duration { return either(key, body, n).timeout(defaultPoolTimeout) }
 	pool := Pool{
@@ -169,6 +184,9 @@ func (c *compiler) pool(n *node) Pool {
 		if socket := body.get("socket"); socket != nil {
 			pool.folder = socket.base().absolute
 		}
+	case "swarm":
+		n.forbid("goes only with command", "env")
+		pool.Swarm = c.swarm(body)
 	case "command":
 		pool.Command = c.commandPool(body, either("env", body, n))
 	}

@@ -57,9 +57,12 @@ func sshConfigPath(n *node) string {
 
 // hosts reads a group's members. They are nil, not empty, if some could not be read.
 func (c *compiler) hosts(group *node, name string, connection Connection) []Host {
-	if group.has("instances") && !group.has("hosts") && !group.has("inventory") {
-		group.get("instances").refuse("%s", unsupported(reserved.machines))
+	if !group.has("hosts") && !group.has("inventory") && group.usable() && group.Kind == yaml.MappingNode && !group.misspelt {
+		group.errorf("group %q needs hosts or inventory, or instances for a cloud to make", name)
 		return nil
+	}
+	if count := group.get("instances"); count != nil && count.Value == byProvider {
+		count.refuse("instances: provider takes the hosts from the cloud, so group %q cannot have its own", name)
 	}
 	var hosts []Host
 	switch group.oneOf("group "+strconv.Quote(name), "hosts", "inventory") {

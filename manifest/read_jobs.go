@@ -30,16 +30,23 @@ type stepContext struct {
 	local bool
 }
 
-func (c *compiler) job(n *node, local bool) Job {
+// job reads a job, and says whether it is an errand, as all are in an errand group.
+func (c *compiler) job(n *node, local, errand bool) (Job, bool) {
 	c.ignoreBOSHKeys(n, "/definitions/job")
 	c.incomplete = false
 	job := Job{Name: n.need("name").text(safeName)}
 	if n.has("release") {
 		if n = c.releasedJob(n, job.Name); n == nil {
 			job.source = &jobSource{incomplete: true}
-			return job
+			return job, errand
 		}
 	}
+	if errand && n.get("lifecycle").text() == "service" {
+		n.get("lifecycle").refuse("lifecycle cannot be service in a group whose own is errand")
+	}
+	errand = isErrand(n) || errand
+	c.secrets.forErrand = errand
+	defer func() { c.secrets.forErrand = false }()
 	job.Version = n.get("version").text(oneLine)
 	job.ForceHandlers = n.get("force_handlers").boolean(true)
 	job.source = c.jobSource(n)
@@ -63,7 +70,7 @@ func (c *compiler) job(n *node, local bool) Job {
 	if live := n.get("live_version"); live != nil {
 		job.LiveVersion = c.liveVersion(live, job.Version, n.has("version"))
 	}
-	return job
+	return job, errand
 }
 
 func (c *compiler) jobSource(job *node) *jobSource {
@@ -125,13 +132,14 @@ func (c *compiler) step(n *node, in stepContext) Step {
 		if n.key != "steps" {
 			n.forbid("goes only in steps", "flush_handlers")
 		}
-		n.forbid("has no effect on flush_handlers", "notify", "timeout")
+		n.forbid("has no effect on flush_handlers", "notify", "timeout", "irreversible")
 	}
 	if kind != "run" && kind != "" {
 		n.forbid("goes only with run", "unless", "env", "retries", "run_on")
 	}
 	step.Name = cmp.Or(n.get("name").text(oneLine), step.describe(kind))
 	step.Timeout = timeout.timeout(defaultStepTimeout)
+	step.Irreversible = n.get("irreversible").boolean(false)
 	step.Notify = in.notify(n.get("notify"))
 	return step
 }
@@ -208,6 +216,7 @@ func (c *compiler) hooks(list *node) []Step {
 	for _, n := range list.items() {
 		hook := c.runStep(n, OnController)
 		hook.Name, hook.Timeout = n.need("name").text(oneLine), n.get("timeout").timeout(defaultStepTimeout)
+		hook.Irreversible = n.get("irreversible").boolean(false)
 		taken.claim("hook", hook.Name, n.get("name"))
 		hooks = append(hooks, hook)
 	}

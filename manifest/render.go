@@ -61,11 +61,14 @@ func (r *Renderer) publicJob(instance *Instance, written *Job) (publicJob, error
 
 func (r *Renderer) revealedJob(instance *Instance, written *Job, dir string) (Job, error) {
 	public, err := r.publicJob(instance, written)
-	if err != nil || !public.withheld {
+	if err != nil || !public.withheld && instance.Host.root == "" {
 		return public.Job, err
 	}
 	p := pass{scope: scope{renderer: r, instance: instance, job: written, digest: public.Digest, hostDir: dir}, reveal: true}
 	job := p.wholeJob()
+	if instance.Host.root != "" {
+		instance.Host.confine(&job, dir)
+	}
 	job.Digest, job.Secrets = public.Digest, public.Secrets
 	return job, p.problems.Err()
 }
@@ -75,7 +78,10 @@ func digestOf(job Job, sums []byte) string {
 	for _, steps := range job.stepLists() {
 		*steps = slices.Clone(*steps)
 		for i := range *steps {
-			if step := &(*steps)[i]; step.File != nil {
+			step := &(*steps)[i]
+			// It changes nothing on a host, so marking a step must not roll the fleet.
+			step.Irreversible = false
+			if step.File != nil {
 				step.File = new(*step.File)
 				step.File.Content = nil
 			}
@@ -206,13 +212,18 @@ func (p *pass) check(check Check) Check {
 func (p *pass) http(h HTTP) *HTTP {
 	h.URL, h.Body, h.Headers = p.text(h.url, h.URL), p.text(h.body, h.Body), p.textMap(h.headers, h.Headers)
 	h.url, h.body, h.headers = nil, nil, nil
-	if t := h.TLS; t != nil {
-		h.TLS = &TLS{
-			CA: p.text(t.ca, t.CA), Cert: p.text(t.cert, t.Cert), Key: p.text(t.key, t.Key),
-			ServerName: t.ServerName, Insecure: t.Insecure,
-		}
-	}
+	h.TLS = p.tls(h.TLS)
 	return &h
+}
+
+func (p *pass) tls(t *TLS) *TLS {
+	if t == nil {
+		return nil
+	}
+	return &TLS{
+		CA: p.text(t.ca, t.CA), Cert: p.text(t.cert, t.Cert), Key: p.text(t.key, t.Key),
+		ServerName: t.ServerName, Insecure: t.Insecure,
+	}
 }
 
 func (p *pass) textMap(texts *textMap, plain map[string]string) map[string]string {
@@ -249,7 +260,7 @@ func (p *pass) render(t *text) *rendered {
 	p.withheld = true
 	for _, name := range result.Unknowns {
 		switch {
-		case name == unknownDir || name == unknownDigest:
+		case !isSecret(name):
 		case t.secrets:
 			p.secrets = append(p.secrets, name)
 		default:
@@ -295,7 +306,7 @@ func (p *pass) report(problem *Problem, read facts) {
 	if p.revealing {
 		problem.Message = p.renderer.deployment.Mask(problem.Message)
 	}
-	if read&^factDigest != 0 {
+	if read&^factDigest != 0 && p.instance != nil {
 		problem.Message += " (for " + p.instance.ID() + ")"
 	}
 	p.problems.Add(problem)

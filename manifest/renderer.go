@@ -2,10 +2,12 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/fleetplan/fleetplan/internal/diag"
 )
@@ -24,8 +26,8 @@ type Renderer struct {
 type renderedGroup struct {
 	instances   []Instance
 	lowestIndex int
-	// peers is the group as .Groups shows it.
-	peers func() []any
+	// peers and revealedPeers are the group as .Groups shows it.
+	peers, revealedPeers func() []any
 }
 
 // Renderer returns a renderer for one assignment of indexes, by instance ID.
@@ -44,16 +46,20 @@ func (d *Deployment) Renderer(indexes map[string]int) *Renderer {
 				group.lowestIndex = index
 			}
 		}
-		group.peers = sync.OnceValue(func() []any {
-			peers := make([]any, len(group.instances))
-			for i := range peers {
-				peers[i] = peerData{r, &group.instances[i]}
-			}
-			return peers
-		})
+		group.peers, group.revealedPeers = r.peers(group.instances, false), r.peers(group.instances, true)
 		r.groups[g.Name] = group
 	}
 	return r
+}
+
+func (r *Renderer) peers(instances []Instance, revealing bool) func() []any {
+	return sync.OnceValue(func() []any {
+		peers := make([]any, len(instances))
+		for i := range peers {
+			peers[i] = peerData{renderer: r, Instance: &instances[i], revealing: revealing}
+		}
+		return peers
+	})
 }
 
 // Instances returns a group's instances in natural order of name.
@@ -82,6 +88,28 @@ func (r *Renderer) Jobs(instance Instance) ([]Job, error) {
 // real dir. Their digests are those that Jobs gives.
 func (r *Renderer) Reveal(instance Instance, dir string) ([]Job, error) {
 	return r.jobs(instance, func(job *Job) (Job, error) { return r.revealedJob(&instance, job, dir) })
+}
+
+// Errand renders one of the errands of an instance's group, as Reveal does. It fails if the errand lacks a secret.
+func (r *Renderer) Errand(instance Instance, name, dir string) (Job, error) {
+	var known []string
+	for i := range instance.Group.Errands {
+		written := &instance.Group.Errands[i]
+		if known = append(known, written.Name); written.Name != name {
+			continue
+		}
+		job, err := r.revealedJob(&instance, written, dir)
+		if err != nil || len(job.Secrets) == 0 {
+			return job, err
+		}
+		missing := r.deployment.secrets.missing(func(reference string) bool { return slices.Contains(job.Secrets, secretName(reference)) })
+		if len(missing) > 0 {
+			return Job{}, fmt.Errorf("errand %q needs secrets that have no value: %s; give them with --vars-store, --var-file, --vars-env, -l or -v",
+				name, strings.Join(missing, ", "))
+		}
+		return job, nil
+	}
+	return Job{}, fmt.Errorf("group %q has no errand %q%s", instance.Group.Name, name, diag.DidYouMean(name, known))
 }
 
 func (r *Renderer) jobs(instance Instance, render func(*Job) (Job, error)) ([]Job, error) {
@@ -127,17 +155,27 @@ func (r *Renderer) Server(pool Pool, instance Instance) (string, error) {
 		}
 		return instance.Host.Name, nil
 	}
+	return r.alias(pool.server, instance)
+}
+
+// alias renders the name by which a pool or a cluster knows an instance. That is needed before its host is reached.
+func (r *Renderer) alias(t *text, instance Instance) (string, error) {
 	p := pass{scope: scope{renderer: r, instance: &instance}}
-	server := p.text(pool.server, "")
-	if p.withheld {
-		p.problems.Addf(pool.server.pos, "server can use %s only where connection.dir is absolute", unknownDir)
+	result := p.render(t)
+	if !instance.Host.Pending {
+		if slices.Contains(result.Unknowns, unknownDir) {
+			p.problems.Addf(t.pos, "%s can use %s only where connection.dir is absolute", t.label, unknownDir)
+		} else if slices.Contains(result.Unknowns, unknownDisk) {
+			p.problems.Addf(t.pos, "%s cannot use %s of a local machine", t.label, unknownDisk)
+		}
 	}
-	return server, p.problems.Err()
+	return result.Text, p.problems.Err()
 }
 
 // Pool renders a pool, with its secrets. A socket on the controller becomes an absolute path.
 func (r *Renderer) Pool(pool Pool) (Pool, error) {
 	p := pass{scope: scope{renderer: r}, reveal: true}
+	pool.Swarm = p.swarm(pool.Swarm)
 	if commands := pool.Command; commands != nil {
 		pool.Command = &CommandPool{Drain: *p.command(&commands.Drain), Enable: *p.command(&commands.Enable), Members: p.command(commands.Members)}
 	}
@@ -147,17 +185,33 @@ func (r *Renderer) Pool(pool Pool) (Pool, error) {
 	return pool, p.problems.Err()
 }
 
-// Gate renders one of a group's gates, with its secrets.
-func (r *Renderer) Gate(_ *Group, gate Gate) (Gate, error) {
-	p := pass{scope: scope{renderer: r}, reveal: true}
-	gate.Check = p.check(gate.Check)
-	return gate, p.problems.Err()
-}
-
 // Hook renders a hook, with its secrets, for the instance that runs it and that
 // host's real dir. For the controller, on is nil.
 func (r *Renderer) Hook(hook Step, on *Instance, dir string) (Step, error) {
 	p := pass{scope: scope{renderer: r, instance: on, hostDir: dir}, reveal: true}
 	hook = p.step(hook)
 	return hook, p.problems.Err()
+}
+
+// Pause renders a pause as Hook does a hook. A ttl above zero replaces its own.
+func (r *Renderer) Pause(pause Pause, on *Instance, dir string, ttl time.Duration) (Pause, error) {
+	if ttl > 0 {
+		pause.TTL = ttl
+	}
+	p := pass{scope: scope{renderer: r, instance: on, hostDir: dir, pause: &pause}, reveal: true}
+	pause.Pause, pause.Resume = p.check(pause.Pause), p.check(pause.Resume)
+	if pause.Then != nil {
+		pause.Then = new(p.check(*pause.Then))
+	}
+	if pause.Where != nil {
+		pause.Where = new(p.check(*pause.Where))
+	}
+	return pause, p.problems.Err()
+}
+
+// Cloud renders the env of a provider's command, with its secrets.
+func (r *Renderer) Cloud(cloud Cloud) (Cloud, error) {
+	p := pass{scope: scope{renderer: r}, reveal: true}
+	cloud.Run = p.command(cloud.Run)
+	return cloud, p.problems.Err()
 }

@@ -158,3 +158,24 @@ func validRegex(text string) error {
 	}
 	return nil
 }
+
+func hostPorts(text string) error {
+	for _, address := range splitAddresses(text) {
+		if err := hostPort(address); err != nil {
+			return errors.New("must be HOST:PORT, or several with commas")
+		}
+	}
+	return nil
+}
+
+// splitAddresses allows the last comma that a range in a template leaves.
+func splitAddresses(text string) []string {
+	return each(strings.Split(strings.TrimRight(text, ", "), ","), strings.TrimSpace)
+}
+
+func brokerID(text string) error {
+	if _, err := strconv.ParseUint(text, 10, 31); err != nil {
+		return errors.New("must be a whole number, from 0 to 2147483647")
+	}
+	return nil
+}

@@ -170,14 +170,12 @@ func (f fault) report(n *node) {
 	d := definitionAt(f.definition)
 	switch {
 	case f.keyword == "additionalProperties":
-		d.reportUnknownKeys(n, reserved.keys[f.definition])
+		d.reportUnknownKeys(n)
 	case f.keyword == "required":
 		// node.need reports it, as it does a key that has no value.
 	case n.isNull() && !n.inList && n.Node != n.doc.Root:
 		// A key with no value counts as left out.
 	case !n.isPublic():
-	case n.Value != "" && reserved.values[n.key] == n.Value:
-		n.refuse("%s", unsupported(n.key+": "+n.Value))
 	case f.keyword == "enum" && n.Kind == yaml.ScalarNode:
 		n.refuse("%s must be %s, not %s%s", n.label(), alternatives(d.Enum), quoteBriefly(n.Value), diag.DidYouMean(n.Value, d.Enum))
 	case f.keyword == "enum":
@@ -188,6 +186,8 @@ func (f fault) report(n *node) {
 		n.refuse("%s must be at most %s, not %s", n.label(), d.Maximum, n.Value)
 	case f.keyword == "minItems":
 		n.refuse("%s is an empty list", n.label())
+	case f.definition == "/definitions/group/properties/instances" && n.Kind == yaml.ScalarNode:
+		n.refuse("instances must be a whole number or provider, not %s", quoteBriefly(n.Value))
 	case n.Kind == yaml.ScalarNode && !n.isNull():
 		n.refuse("%s must be %s, not %s", n.label(), d.types(), quoteBriefly(n.Value))
 	default:
@@ -195,7 +195,7 @@ func (f fault) report(n *node) {
 	}
 }
 
-func (d *definition) reportUnknownKeys(n *node, later []string) {
+func (d *definition) reportUnknownKeys(n *node) {
 	var known []string
 	for key, property := range d.Properties {
 		if !property.DoNotSuggest {
@@ -209,10 +209,6 @@ func (d *definition) reportUnknownKeys(n *node, later []string) {
 		}
 		n.misspelt = true
 		key := n.Content[2*i]
-		if slices.Contains(later, child.key) {
-			n.problems.Add(n.doc.Errorf(key, "%s", unsupported(child.key)))
-			continue
-		}
 		hint := diag.DidYouMean(child.key, known)
 		if hint == "" {
 			hint = "; it takes " + strings.Join(known, ", ")
@@ -222,7 +218,7 @@ func (d *definition) reportUnknownKeys(n *node, later []string) {
 }
 
 var typeNames = map[string]string{
-	"object": "a map", "array": "a list", "string": "a string", "integer": "a whole number", "boolean": "true or false",
+	"object": "a map", "array": "a list", "string": "a string", "integer": "a whole number", "number": "a number", "boolean": "true or false",
 }
 
 // types names what a value may be, leaving out what is allowed only for placeholders or for the sake of spelling.
@@ -235,7 +231,7 @@ func (d *definition) types() string {
 	var names []string
 	for _, each := range types {
 		name := typeNames[fmt.Sprint(each)]
-		if name != "" && (each != "string" || isText) && (each != "boolean" || !isText) {
+		if name != "" && (each != "string" || isText) && (each != "boolean" && each != "number" || !isText) {
 			names = append(names, name)
 		}
 	}

@@ -1,27 +1,34 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/fleetplan/fleetplan/internal/tmplfunc"
 )
 
 // The placeholders that are not secrets. No variable's name starts with a dot.
 const (
-	unknownDir    = ".Instance.Dir"
-	unknownDigest = ".Job.Digest"
+	unknownDir     = ".Instance.Dir"
+	unknownDisk    = ".Instance.Disk"
+	unknownAddress = ".Instance.Address"
+	unknownDigest  = ".Job.Digest"
 )
+
+func isSecret(unknown string) bool { return !strings.HasPrefix(unknown, ".") }
 
 // facts is a set of the things that differ from one instance's scope to the next.
 type facts uint8
 
 const (
-	// factIdentity is a name, an index or an address, which no two instances share.
+	// factIdentity is a name, an index, an address or a disk, which no two instances share.
 	factIdentity facts = 1 << iota
 	factAZ
 	factLabels
@@ -34,9 +41,10 @@ const (
 // result can serve every instance that agrees on those.
 type scope struct {
 	renderer *Renderer
-	// instance and job are nil where there is none.
+	// instance, job and pause are nil where there is none.
 	instance *Instance
 	job      *Job
+	pause    *Pause
 	// digest is empty while it is being worked out.
 	digest string
 	// hostDir is the instance's real dir, if known. It shows, as secrets do, only while revealing.
@@ -48,7 +56,7 @@ type scope struct {
 }
 
 func (s *scope) Keys() []string {
-	keys := []string{"Deployment", "Groups", "Instance", "Job", "Properties"}
+	keys := []string{"Deployment", "Groups", "Instance", "Job", "Pause", "Properties"}
 	return slices.DeleteFunc(keys, func(key string) bool { _, ok := s.Get(key); return !ok })
 }
 
@@ -57,11 +65,16 @@ func (s *scope) Get(key string) (any, bool) {
 	case key == "Deployment":
 		return s.renderer.deployment.Name, true
 	case key == "Groups" && !s.forDir:
-		return groupsData{s.renderer}, true
+		return groupsData{s.renderer, s.revealing}, true
 	case key == "Instance" && s.instance != nil:
 		return ownData{s}, true
 	case key == "Job" && s.job != nil:
 		return jobData{s}, true
+	case key == "Pause" && s.pause != nil:
+		// The TTL may differ from one call to the next, so the result is not to be kept.
+		s.read |= factIdentity
+		seconds := (s.pause.TTL + time.Second - 1) / time.Second
+		return map[string]any{"Name": s.pause.Name, "TTLSeconds": tmplfunc.Int(int64(seconds))}, true
 	case key == "Properties" && s.job != nil && s.revealing:
 		return s.job.source.revealed(), true
 	case key == "Properties" && s.job != nil:
@@ -75,8 +88,8 @@ func (s *scope) dir() any {
 	if dir := s.renderer.absoluteDir(s.instance); dir != "" {
 		return dir
 	}
-	if s.revealing && s.hostDir != "" {
-		return s.hostDir
+	if dir := cmp.Or(s.hostDir, s.instance.Host.root); s.revealing && dir != "" && !s.instance.Host.Pending {
+		return dir
 	}
 	return tmplfunc.Placeholder(unknownDir, unknownDir)
 }
@@ -100,12 +113,18 @@ func (j jobData) Get(key string) (any, bool) {
 	return nil, false
 }
 
-type groupsData struct{ renderer *Renderer }
+type groupsData struct {
+	renderer  *Renderer
+	revealing bool
+}
 
 func (g groupsData) Keys() []string { return slices.Sorted(maps.Keys(g.renderer.groups)) }
 
 func (g groupsData) Get(name string) (any, bool) {
 	if group := g.renderer.groups[name]; group != nil {
+		if g.revealing {
+			return group.revealedPeers(), true
+		}
 		return group.peers(), true
 	}
 	return nil, false
@@ -115,19 +134,37 @@ var (
 	instanceKeys  = []string{"AZ", "Address", "Bootstrap", "Dir", "Disk", "Index", "Labels", "Name"}
 	keysButDir    = slices.DeleteFunc(slices.Clone(instanceKeys), func(key string) bool { return key == "Dir" })
 	instanceFacts = map[string]facts{
-		"Name": factIdentity, "Index": factIdentity, "Address": factIdentity,
+		"Name": factIdentity, "Index": factIdentity, "Address": factIdentity, "Disk": factIdentity,
 		"AZ": factAZ, "Labels": factLabels, "Bootstrap": factBootstrap, "Dir": factDir,
 	}
 )
 
-// peerData is an instance in .Groups. It has a Dir only if that is absolute.
+// peerData is an instance in .Groups. It has a Dir only if that is absolute, or is up to a provider.
 type peerData struct {
 	renderer *Renderer
 	*Instance
+	// revealing shows the paths of a machine that is a folder on this one. own says that it is .Instance.
+	revealing, own bool
+}
+
+// unknown is the placeholder for one of the instance's fields.
+func (p peerData) unknown(name string) any {
+	if p.own {
+		return tmplfunc.Placeholder(name, name)
+	}
+	return tmplfunc.Placeholder(name, p.ID()+strings.TrimPrefix(name, ".Instance"))
+}
+
+// machinePath keeps the paths of this machine out of digests.
+func (p peerData) machinePath(name, value string) any {
+	if p.Host.Pending || p.Host.root != "" && value != "" && !p.revealing {
+		return p.unknown(name)
+	}
+	return value
 }
 
 func (p peerData) Keys() []string {
-	if p.renderer.absoluteDir(p.Instance) == "" {
+	if _, ok := p.Get("Dir"); !ok {
 		return keysButDir
 	}
 	return instanceKeys
@@ -140,16 +177,19 @@ func (p peerData) Get(key string) (any, bool) {
 	case "Index":
 		return tmplfunc.Int(int64(p.Index)), true
 	case "Address":
+		if p.Host.Pending {
+			return p.unknown(unknownAddress), true
+		}
 		return p.Address(), true
 	case "AZ":
 		return p.Host.AZ, true
 	case "Bootstrap":
 		return tmplfunc.BoolOf(p.renderer.isBootstrap(p.Instance)), true
 	case "Disk":
-		return "", true
+		return p.machinePath(unknownDisk, p.Host.Disk), true
 	case "Dir":
-		dir := p.renderer.absoluteDir(p.Instance)
-		return dir, dir != ""
+		dir := cmp.Or(p.Host.root, p.renderer.absoluteDir(p.Instance))
+		return p.machinePath(unknownDir, dir), dir != "" || p.Host.Pending
 	case "Labels":
 		labels := make(map[string]any, len(p.Host.Labels))
 		for name, value := range p.Host.Labels {
@@ -174,14 +214,18 @@ func (o ownData) Get(key string) (any, bool) {
 	o.read |= instanceFacts[key]
 	switch {
 	case key != "Dir":
-		return peerData{o.renderer, o.instance}.Get(key)
+		return peerData{renderer: o.renderer, Instance: o.instance, revealing: o.revealing, own: true}.Get(key)
 	case o.forDir:
 		return nil, false
 	}
 	return o.dir(), true
 }
 
+// absoluteDir is the instance's dir, if the manifest gives it in full.
 func (r *Renderer) absoluteDir(instance *Instance) string {
+	if instance.Host.Pending || instance.Host.root != "" {
+		return ""
+	}
 	if dir, err := r.writtenDir(instance); err == nil && path.IsAbs(dir) {
 		return path.Clean(dir)
 	}

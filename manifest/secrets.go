@@ -18,9 +18,11 @@ type secrets struct {
 	set *vars.Set
 	// keyFiles are functions so that no printer reaches their values.
 	keyFiles map[string]func() string
-	used     map[string]bool
-	rotate   []string
-	masker   func() *masker
+	// used holds each reference, and whether more than errands need it. forErrand is set while one is read.
+	used      map[string]bool
+	forErrand bool
+	rotate    []string
+	masker    func() *masker
 }
 
 func newSecrets(set *vars.Set, rotate []string) *secrets {
@@ -29,7 +31,12 @@ func newSecrets(set *vars.Set, rotate []string) *secrets {
 	return s
 }
 
-func (s *secrets) use(reference string) { s.used[reference] = true }
+func (s *secrets) use(reference string) { s.used[reference] = s.used[reference] || !s.forErrand }
+
+func (s *secrets) onlyForErrands(reference string) bool {
+	needed, used := s.used[reference]
+	return used && !needed
+}
 
 // addKeyFile makes a secret of a file, which may be lacking, and returns its reference.
 func (s *secrets) addKeyFile(name string, content []byte, found bool) string {
@@ -64,14 +71,19 @@ func (s *secrets) reveal(reference string) any {
 	return placeholder(reference)
 }
 
-// MissingSecrets names, in order, the secrets that the deployment uses and that have no value.
+// MissingSecrets names, in order, the secrets that a deploy needs and that have no value.
+// It needs none that only errands use.
 func (d *Deployment) MissingSecrets() []string {
 	if d.secrets == nil {
 		return nil
 	}
+	return d.secrets.missing(func(reference string) bool { return d.secrets.used[reference] })
+}
+
+func (s *secrets) missing(matters func(reference string) bool) []string {
 	missing := map[string]bool{}
-	for reference := range d.secrets.used {
-		if _, unknown := d.secrets.reveal(reference).(tmplfunc.Unknown); unknown {
+	for reference := range s.used {
+		if _, unknown := s.reveal(reference).(tmplfunc.Unknown); unknown && matters(reference) {
 			missing[secretName(reference)] = true
 		}
 	}

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -77,6 +76,8 @@ func ParseDuration(text string) (time.Duration, error) {
 	return duration, nil
 }
 
+const autoWatch = "auto"
+
 // parseWatch reads MIN-MAX, or one value for both. Bare numbers are milliseconds.
 func parseWatch(text string) (Watch, error) {
 	low, high, isRange := strings.Cut(text, "-")
@@ -84,15 +85,18 @@ func parseWatch(text string) (Watch, error) {
 		high = low
 	}
 	low, high = strings.TrimSpace(low), strings.TrimSpace(high)
-	switch {
-	case high == reserved.autoWatch:
-		return Watch{}, errors.New(unsupported(reserved.autoWatch))
-	case low == "" || high == "":
-		return Watch{}, fmt.Errorf("%q is not a watch time, such as 5s-3m or 5000-180000", text)
+	if !isRange && low == autoWatch {
+		low = "0"
+	}
+	if low == "" || high == "" || low == autoWatch {
+		return Watch{}, fmt.Errorf("%q is not a watch time, such as 5s-3m, 5s-auto or 5000-180000", text)
 	}
 	first, err := parseWatchEnd(low)
 	if err != nil {
 		return Watch{}, err
+	}
+	if high == autoWatch {
+		return Watch{Min: first, Max: max(first, defaultWatchTime), Auto: true}, nil
 	}
 	last, err := parseWatchEnd(high)
 	if err != nil {
@@ -113,4 +117,24 @@ func parseWatchEnd(text string) (time.Duration, error) {
 
 func isDigits(text string) bool {
 	return text != "" && strings.Trim(text, "0123456789") == ""
+}
+
+// megabytes gives each unit of a disk's size. All are powers of 1024, as BOSH's MB is.
+var megabytes = map[string]int{"": 1, "m": 1, "mb": 1, "mib": 1, "g": 1 << 10, "gb": 1 << 10, "gib": 1 << 10, "t": 1 << 20, "tb": 1 << 20, "tib": 1 << 20}
+
+// parseDiskSize reads a size such as 512 or 10GB, and returns it in MB.
+func parseDiskSize(text string) (int, error) {
+	const largest = 1 << 30
+	text = strings.TrimSpace(text)
+	unit := strings.TrimLeft(text, "0123456789")
+	digits := strings.TrimSuffix(text, unit)
+	scale := megabytes[strings.ToLower(strings.TrimSpace(unit))]
+	if digits == "" || scale == 0 {
+		return 0, fmt.Errorf("%q is not a size; write a whole number of MB, or one with a unit, such as 10GB", text)
+	}
+	n, err := strconv.Atoi(digits)
+	if err != nil || n > largest/scale {
+		return 0, fmt.Errorf("%s is larger than 1024TB", text)
+	}
+	return n * scale, nil
 }
