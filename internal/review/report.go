@@ -1,0 +1,102 @@
+// Package review says what a change to a deployment means: which safeguards it
+// weakens, what it destroys, which values and files change, and what restarts.
+package review
+
+import "github.com/fleetplan/fleetplan/planner"
+
+// Format is the version of a Report's JSON.
+const Format = 1
+
+// Report is the difference between two revisions. It holds no secret.
+//
+// Summary, Consequence, Effect and Note.Text are this package's own words and
+// numbers. Every other string may be the user's, and is quoted when it is written.
+type Report struct {
+	Format     int    `json:"format"`
+	Deployment string `json:"deployment"`
+	// Base is nil for a first deploy.
+	Base *Side `json:"base"`
+	Head *Side `json:"head"`
+	// Differs says that the inputs mean something else, or that the plan has work.
+	Differs bool   `json:"differs"`
+	Summary string `json:"summary"`
+
+	Notes       []Note        `json:"notes"`
+	Weakened    []Weakening   `json:"weakened"`
+	Destructive []Destruction `json:"destructive"`
+	Values      []Value       `json:"values"`
+	Files       []File        `json:"files"`
+	Plan        *planner.Plan `json:"plan"`
+}
+
+// Side is one of the two revisions.
+type Side struct {
+	Revision string `json:"revision"`
+	// Name is the git reference or the saved plan that it came from, if any.
+	Name   string `json:"name,omitempty"`
+	Commit string `json:"commit,omitempty"`
+}
+
+// Note is something to know about the comparison itself, such as a file that only one side has.
+type Note struct {
+	Subject string `json:"subject"`
+	Text    string `json:"text"`
+}
+
+// Change is a setting on both sides. From is empty for one that is new, and To for one that is gone.
+type Change struct {
+	// Groups is empty for a setting of the whole deployment.
+	Groups []string `json:"groups"`
+	Job    string   `json:"job,omitempty"`
+	Path   string   `json:"path"`
+	From   string   `json:"from,omitempty"`
+	To     string   `json:"to,omitempty"`
+}
+
+// Weakening is a change that lets a bad release do more harm.
+type Weakening struct {
+	Change
+	Effect string `json:"effect"`
+}
+
+// Destruction is the instances of a group that are deleted, or whose machines are replaced.
+type Destruction struct {
+	Group     string         `json:"group"`
+	Action    planner.Action `json:"action"`
+	Instances []string       `json:"instances"`
+	Reasons   []string       `json:"reasons"`
+}
+
+// Value is a changed setting and what comes of it.
+type Value struct {
+	Change
+	// Diff stands in for From and To where either has several lines.
+	Diff string `json:"diff,omitempty"`
+	// Hosts is set for a setting of single hosts.
+	Hosts []string `json:"hosts,omitempty"`
+	Outcome
+}
+
+// Outcome is what the plan does because of a change.
+type Outcome struct {
+	Consequence string `json:"consequence"`
+	// Affected counts the instances that it gives work.
+	Affected int `json:"affected"`
+	// Handlers are those that will or may run there.
+	Handlers []string `json:"handlers,omitempty"`
+}
+
+// File is a change to a rendered file, for all the instances that share it.
+type File struct {
+	Group string `json:"group"`
+	Job   string `json:"job"`
+	Dest  string `json:"dest"`
+	// Status is added, changed, removed, or unmanaged for a file whose step is gone.
+	Status    string   `json:"status"`
+	Instances []string `json:"instances"`
+	// Example is set if the instances differ in their names, addresses or
+	// unchanged lines. It is the one that Dest and Diff are from.
+	Example string `json:"example,omitempty"`
+	// Diff is the hunks of a unified diff, or one line about a file that is not text.
+	Diff string `json:"diff,omitempty"`
+}
