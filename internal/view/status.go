@@ -1,0 +1,150 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Status writes a deployment's recorded state, with like instances together.
+func (s Style) Status(status Status, now time.Time) string {
+	p := &page{Style: s}
+	detail := Count(len(status.Instances), "instance")
+	if status.Revision != "" {
+		detail += ", revision " + shortRevision(status.Revision)
+	}
+	p.line(p.paint(bold, Clean(status.Deployment)), ": ", Clean(detail))
+	if status.Rollback != "" {
+		p.fact(yellow, "Rollback", "to "+shortRevision(status.Rollback)+" has not finished")
+	}
+	if status.Run != nil {
+		p.line()
+		p.runHead(*status.Run, now)
+		p.row(dim, "Instances", tally(status.Run.Counts))
+	}
+	if len(status.Instances) > 0 {
+		p.line()
+		p.revisionTable(status.Instances, now)
+	} else {
+		p.line()
+		p.line("No instance is recorded. 'fleetplan plan --refresh MANIFEST' reads them from the hosts.")
+	}
+	p.troubles(status.Instances)
+	if run := status.Run; run != nil && run.Outcome == Killed {
+		p.line()
+		p.line("The hosts may be further on than is shown here. To finish the run, from any machine:")
+		p.line("  ", p.paint(bold, Clean(cmp.Or(run.Holder.Command, "repeat its command"))))
+	}
+	return p.String()
+}
+
+// maxStatusRows bounds each part of a status, so that the whole fits a screen.
+const maxStatusRows = 10
+
+// revisionTable has a row for the instances of a group that are alike.
+func (p *page) revisionTable(instances []InstanceStatus, now time.Time) {
+	type likeness struct{ group, revision, versions, health string }
+	var alike buckets[likeness]
+	oldest := map[likeness]time.Time{}
+	groups := map[string]bool{}
+	for _, instance := range instances {
+		key := likeness{revision: shortRevision(instance.Revision), versions: strings.Join(jobVersions(instance.Versions), ", ")}
+		key.group, _, _ = strings.Cut(instance.ID, "/")
+		if seen := instance.Seen; seen != nil {
+			if key.health = "healthy"; seen.Problem != "" {
+				key.health = "not healthy"
+			}
+			if oldest[key].IsZero() || seen.At.Before(oldest[key]) {
+				oldest[key] = seen.At
+			}
+		}
+		alike.add(key, instance.ID)
+		groups[key.group] = true
+	}
+
+	rows := [][]cell{heading("GROUP", "COUNT", "REVISION", "VERSIONS", "LAST SEEN", "INSTANCES")}
+	shown, hidden := map[string]int{}, 0
+	for _, key := range alike.keys {
+		ids := alike.names[key]
+		if shown[key.group]++; shown[key.group] > max(4, maxStatusRows/len(groups)) {
+			hidden += len(ids)
+			continue
+		}
+		seen := cell{"never", yellow}
+		if key.health != "" {
+			if seen = (cell{key.health + " " + ago(oldest[key], now), green}); key.health != "healthy" {
+				seen.tone = red
+			}
+		}
+		rows = append(rows, []cell{
+			{text: key.group},
+			{text: fmt.Sprint(len(ids))},
+			{text: cmp.Or(key.revision, "-")},
+			{text: cmp.Or(key.versions, "-")},
+			seen,
+			{text: strings.Join(fold(hostNames(key.group, ids), 3), ", ")},
+		})
+	}
+	p.grid(rows)
+	if hidden > 0 {
+		p.line(p.paint(dim, "and "+Count(hidden, "more instance")+"; --json lists all"))
+	}
+}
+
+// troubles names the instances that need an eye, under what is wrong with them.
+func (p *page) troubles(instances []InstanceStatus) {
+	var drained, unfinished, owing, unhealthy, otherVersion buckets[string]
+	for _, instance := range instances {
+		switch {
+		case instance.DrainReason != "":
+			drained.add(instance.DrainReason, instance.ID)
+		case instance.Unfinished:
+			unfinished.add(cmp.Or(instance.Failure, "its update has not finished"), instance.ID)
+		}
+		for _, job := range slices.Sorted(maps.Keys(instance.Owed)) {
+			owing.add(strings.Join(instance.Owed[job], ", ")+" ("+job+")", instance.ID)
+		}
+		seen := instance.Seen
+		if seen == nil {
+			continue
+		}
+		if seen.Problem != "" && seen.Problem != instance.Failure {
+			unhealthy.add(seen.Problem, instance.ID)
+		}
+		for _, job := range slices.Sorted(maps.Keys(seen.Versions)) {
+			// A live version need not be the job's version, so alone it is no sign of trouble.
+			if installed := instance.Versions[job]; seen.Versions[job] != installed && installed != "" && seen.Problem != "" {
+				otherVersion.add(job+" "+seen.Versions[job], instance.ID)
+			}
+		}
+	}
+	part := &page{Style: p.Style}
+	part.trouble(red, "Drained", drained)
+	part.trouble(red, "Unfinished", unfinished)
+	part.trouble(yellow, "Owes", owing)
+	part.trouble(red, "Not healthy", unhealthy)
+	part.trouble(yellow, "Seen running", otherVersion)
+	if part.Len() > 0 {
+		p.line()
+		p.WriteString(part.String())
+	}
+}
+
+func (p *page) trouble(t tone, label string, causes buckets[string]) {
+	const maxCauses = 3
+	for i, cause := range causes.keys {
+		if i == maxCauses && len(causes.keys) > i+1 {
+			var rest []string
+			for _, cause := range causes.keys[i:] {
+				rest = append(rest, causes.names[cause]...)
+			}
+			p.fact(t, "", strings.Join(counted(rest, 3), ", ")+": other causes; --json has each")
+			return
+		}
+		p.fact(t, label, strings.Join(counted(causes.names[cause], 3), ", ")+": "+cause)
+		label = ""
+	}
+}
