@@ -34,6 +34,12 @@ func Open(location string) (*Location, error) {
 	switch scheme, _, isURL := strings.Cut(location, "://"); {
 	case !isURL:
 		return &Location{location, &folderObjects{root: filepath.Join(location, deploymentsFolder)}}, nil
+	case scheme == "s3":
+		bucket, err := newS3Objects(location)
+		if err != nil {
+			return nil, err
+		}
+		return &Location{location, bucket}, nil
 	default:
 		return nil, fmt.Errorf("state is kept in a folder or at s3://BUCKET/PREFIX, not at %s:// URLs", scheme)
 	}
