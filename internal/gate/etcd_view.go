@@ -142,7 +142,7 @@ func (v *etcdView) leaderless(silent bool) quorum {
 	for i, status := range v.statuses {
 		switch name := v.members[i].Name; {
 		case status.err != nil:
-			q.servers = append(q.servers, unanswered(name, status.err, led))
+			q.servers = append(q.servers, unanswered(name, status.err, led || silent && dropped(status.err)))
 		case status.said.Leader == 0:
 			q.servers = append(q.servers, server{name: name, trouble: "runs, and has no leader"})
 		default:

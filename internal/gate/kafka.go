@@ -43,7 +43,7 @@ func (k *Kafka) Check(ctx context.Context, question fleet.Question) (fleet.Verdi
 		return fleet.Verdict{}, err
 	}
 	bootstrap := slices.Compact(slices.Sorted(slices.Values(k.spec.Bootstrap)))
-	var silent []string
+	var silent []error
 	var failure error
 	for _, address := range k.addresses(bootstrap) {
 		view, err := k.look(ctx, address)
@@ -53,7 +53,7 @@ func (k *Kafka) Check(ctx context.Context, question fleet.Question) (fleet.Verdi
 		case dialerGone(err):
 			return fleet.Verdict{}, err
 		case errors.As(err, new(noConnection)):
-			silent = append(silent, err.Error())
+			silent = append(silent, err)
 		case err != nil:
 			failure = fmt.Errorf("%s: %w", address, err)
 		default:
@@ -71,15 +71,23 @@ func (k *Kafka) Check(ctx context.Context, question fleet.Question) (fleet.Verdi
 }
 
 // silentKafka judges a cluster in which no broker answers. That shows its members to be down only if all were asked.
-func silentKafka(question fleet.Question, askedAll bool, failures []string) fleet.Verdict {
-	verdict := fleet.Verdict{Silent: true, Open: askedAll && len(question.Leaving) > 0}
+func silentKafka(question fleet.Question, askedAll bool, failures []error) fleet.Verdict {
+	var why string
 	switch {
 	case !askedAll:
-		verdict.Why = "no broker answers, but bootstrap does not list them all, so some may be running: " + some(failures, maxNamed)
-	case !verdict.Open:
-		verdict.Why = noQuorum + ", and no broker answers: " + some(failures, maxNamed)
+		why = "no broker answers, but some may be running, since bootstrap does not list them all"
+	case slices.ContainsFunc(failures, dropped):
+		why = "no broker answers, but some may be running behind a firewall"
+	case len(question.Leaving) == 0:
+		why = noQuorum + ", and no broker answers"
+	default:
+		return fleet.Verdict{Open: true, Silent: true}
 	}
-	return verdict
+	texts := make([]string, len(failures))
+	for i, err := range failures {
+		texts[i] = err.Error()
+	}
+	return fleet.Verdict{Silent: true, Why: why + ": " + some(texts, maxNamed)}
 }
 
 func nodeNames(members []fleet.Member) (map[int32]string, error) {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strconv"
@@ -85,6 +86,8 @@ func (k *Kafka) look(ctx context.Context, address string) (*kafkaView, error) {
 	view, err := broker{client.SeedBrokers()[0], k.timeout, hangUp, line}.describe()
 	if err == nil {
 		k.remember(view.brokers)
+	} else if errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w; if the broker keeps hanging up, check the gate's TLS and SASL settings", err)
 	}
 	return view, err
 }

@@ -64,6 +64,12 @@ func silence(err error) bool {
 	return errors.As(err, new(noConnection)) || errors.Is(err, probe.ErrTimedOut)
 }
 
+// dropped says that a dial got no reply at all, which a firewall explains as well as a dead machine.
+func dropped(err error) bool {
+	var failure net.Error
+	return errors.As(err, new(noConnection)) && errors.As(err, &failure) && failure.Timeout()
+}
+
 // reply is what one server said, or why it did not.
 type reply[T any] struct {
 	said T

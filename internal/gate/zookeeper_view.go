@@ -101,7 +101,7 @@ func (e ensemble) leaderless(silent bool) quorum {
 	for i, status := range e.statuses {
 		switch name := e.members[i].Name; {
 		case status.err != nil:
-			q.servers = append(q.servers, unanswered(name, status.err, led))
+			q.servers = append(q.servers, unanswered(name, status.err, led || silent && dropped(status.err)))
 		case status.said.id == "":
 			q.servers = append(q.servers, server{name: name, trouble: "runs, and is not serving requests"})
 		}
