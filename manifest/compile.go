@@ -32,6 +32,8 @@ type compiler struct {
 	stored *Bundle
 	// files are those that the deployment holds, by their names in its bundle.
 	files map[string][]byte
+	// inline are those of the manifest's files section.
+	inline map[string][]byte
 
 	releases    map[string]*jobRelease
 	inventories map[string]*inventory.Inventory

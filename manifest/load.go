@@ -28,11 +28,18 @@ type Source struct {
 	Rotate   []string
 	// AllowMissingSecrets leaves a secret that has no value as a placeholder.
 	AllowMissingSecrets bool
+
+	// Locate, if set, returns the path from which to read a named file or folder, so that
+	// inputs can come from elsewhere, such as a git commit. VarFiles and VarsStore bypass it.
+	Locate func(name string) (string, error)
+	// InventoryFolder, if set, returns where to run an inventory command that is written in folder, or why not to.
+	InventoryFolder func(folder string) (string, error)
 }
 
 func (s Source) variables() (*vars.Set, error) {
 	return vars.Load(vars.Sources{
 		Vars: s.Vars, VarFiles: s.VarFiles, VarsFiles: s.VarsFiles, EnvPrefixes: s.VarsEnv, Environ: s.Environ, Store: s.VarsStore,
+		Locate: s.Locate,
 	})
 }
 
@@ -40,12 +47,14 @@ func (s Source) variables() (*vars.Set, error) {
 // result. Its error lists every problem found, one a line, each with its place.
 func Load(source Source) (*Deployment, error) {
 	set, setErr := source.variables()
-	doc, err := vars.ReadManifest(source.Manifest, source.OpsFiles, source.Stdin)
+	doc, err := vars.ReadManifest(source.Manifest, source.OpsFiles, source.Stdin, source.Locate)
 	if err != nil || setErr != nil {
 		return nil, append(diag.Problems(err), diag.Problems(setErr)...).Err()
 	}
 	c := newCompiler(newSecrets(set, source.Rotate))
 	c.environ, c.allowMissingSecrets = source.Environ, source.AllowMissingSecrets
+	c.locate, c.inventoryFolder = source.Locate, source.InventoryFolder
+	c.inline = c.takeFiles(doc)
 	declareErr := set.Declare(doc, vars.Generation{Missing: source.Generate, Rotate: source.Rotate})
 	c.problems.Add(declareErr)
 	root := c.read(&document{report: c.report, doc: doc}, "the manifest", manifestSchema)
@@ -77,6 +86,7 @@ func (c *compiler) read(d *document, label, schema string) *node {
 	}
 	c.missing = append(c.missing, missing...)
 	validate(root, schema)
+	root.applyFolders()
 	return root
 }
 

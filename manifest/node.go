@@ -10,6 +10,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/fleetplan/fleetplan/internal/diag"
+	"github.com/fleetplan/fleetplan/internal/textfile"
 	"github.com/fleetplan/fleetplan/ops"
 )
 
@@ -18,6 +19,8 @@ type report struct {
 	problems, warnings diag.List
 	// misplaced are $((names)) that turned out not to stand in a shell string.
 	misplaced []ops.Use
+	// locate and inventoryFolder are the Source's.
+	locate, inventoryFolder textfile.Locator
 }
 
 // node is a YAML value, with what is known of where it came from.

@@ -67,10 +67,13 @@ func (c *compiler) include(n *node, isText bool) (shown string, data []byte, ok 
 		}
 		return name, data, ok
 	}
-	shown, data, err := n.readFile()
-	if err != nil {
-		n.refuse("%s: %v", n.label(), err)
-		return "", nil, false
+	shown = name
+	if data, ok = c.inline[name]; !ok || n.release != nil {
+		var err error
+		if shown, data, err = n.readFile(); err != nil {
+			n.refuse("%s: %v", n.label(), err)
+			return "", nil, false
+		}
 	}
 	if isText {
 		data = textfile.Decode(data)
@@ -86,7 +89,7 @@ func (n *node) openFile() (shown string, file *os.File, err error) {
 	shown, _ = n.folder.resolve(n.Value)
 	switch {
 	case n.release == nil:
-		file, err = os.Open(shown)
+		file, err = n.locate.Open(shown)
 	case filepath.IsAbs(n.Value):
 		file, err = n.release.Open(n.Value)
 	default:
@@ -180,7 +183,11 @@ func (c *compiler) localArtifact(n *node, a *Artifact) {
 
 // inspect hashes an artifact and checks its entries, once however many jobs install it.
 func (c *compiler) inspect(src *node, a *Artifact) artifactFile {
-	file, err := openRegular(src, a.Path)
+	at, err := c.locate.Path(a.Path)
+	if err != nil {
+		return artifactFile{err: err}
+	}
+	file, err := openRegular(src, at)
 	if err != nil {
 		return artifactFile{err: err}
 	}
@@ -189,7 +196,7 @@ func (c *compiler) inspect(src *node, a *Artifact) artifactFile {
 	if _, done := c.artifacts[key]; !done {
 		sum := sha256.New()
 		if _, err = io.Copy(sum, file); err == nil && a.Unpack {
-			err = archive.Check(a.Path, a.Name)
+			err = archive.Check(at, a.Name)
 		}
 		c.artifacts[key] = artifactFile{fmt.Sprintf("%x", sum.Sum(nil)), err}
 	}

@@ -106,7 +106,7 @@ func (c *compiler) inventoryFile(n *node) *inventory.Inventory {
 	}
 	shown, absolute := n.folder.resolve(n.Value)
 	return c.inventoryOnce(n, absolute, func() (*inventory.Inventory, error) {
-		data, err := textfile.Read(shown)
+		data, err := c.locate.Read(shown)
 		if err != nil {
 			return nil, err
 		}
@@ -125,7 +125,11 @@ func (c *compiler) inventoryCommand(n *node) *inventory.Inventory {
 		args = []string{"sh", "-c", command.Shell}
 	}
 	return c.inventoryOnce(n, command.Folder+"\x00"+shell.Join(args...), func() (*inventory.Inventory, error) {
-		output, err := c.output(command.Folder, args)
+		folder, err := c.inventoryFolder.Path(command.Folder)
+		if err != nil {
+			return nil, err
+		}
+		output, err := c.output(folder, args)
 		if err != nil {
 			return nil, fmt.Errorf("the inventory command failed: %w", err)
 		}

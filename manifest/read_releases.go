@@ -19,7 +19,8 @@ import (
 // jobRelease is a release and the job.yml files read from it. Release is nil if it could not be found.
 type jobRelease struct {
 	*release.Release
-	jobs map[string]*node
+	jobs    map[string]*node
+	inlined bool
 }
 
 func (c *compiler) readReleases(list *node) []Release {
@@ -37,8 +38,14 @@ func (c *compiler) readReleases(list *node) []Release {
 		if !taken.claim("release", spec.Name, n.get("name")) {
 			continue
 		}
-		found := &jobRelease{jobs: map[string]*node{}}
+		found := &jobRelease{jobs: map[string]*node{}, inlined: n.get("inlined").boolean(false)}
 		c.releases[spec.Name] = found
+		if found.inlined {
+			n.forbid("has no effect on a release that is inlined", "path", "url")
+			releases = append(releases, Release{Name: spec.Name, Version: spec.Version, Commit: n.get("commit").text(oneWord)})
+			continue
+		}
+		n.forbid("goes only with inlined; to pin a release, give the commit as its version", "commit")
 		where := n.get(n.oneOf("a release", "path", "url"))
 		if where == nil || spec.Name == "" || n.has("version") && spec.Version == "" {
 			continue
@@ -46,7 +53,7 @@ func (c *compiler) readReleases(list *node) []Release {
 		spec.Dir = where.folder.shown
 		ctx, cancel := context.WithTimeout(context.Background(), defaultStepTimeout)
 		var err error
-		found.Release, err = release.Resolve(ctx, spec)
+		found.Release, err = release.ResolveWith(ctx, spec, c.locate)
 		cancel()
 		if where.blame(err); err == nil {
 			releases = append(releases, Release{Name: spec.Name, Version: spec.Version, Commit: found.Commit})
@@ -78,6 +85,9 @@ func (c *compiler) jobFile(entry *node, name string) *node {
 	r, listed := c.releases[at.text(notBlank)]
 	if at.usable() && !listed {
 		at.refuse("no release named %q is in releases%s", at.Value, diag.DidYouMean(at.Value, slices.Collect(maps.Keys(c.releases))))
+	}
+	if listed && r.inlined {
+		at.refuse("release %q is inlined, so it has no jobs to give; give it a path or a url instead", at.Value)
 	}
 	if !at.usable() || r.Release == nil || name == "" {
 		return nil

@@ -204,7 +204,7 @@ func (d *definition) reportUnknownKeys(n *node) {
 	}
 	slices.Sort(known)
 	for i, child := range n.children {
-		if _, ok := d.Properties[child.key]; ok || isExtension(child.key) {
+		if _, ok := d.Properties[child.key]; ok || isExtension(child.key) || child.key == folderKey {
 			continue
 		}
 		n.misspelt = true

@@ -7,9 +7,13 @@ import (
 
 func TestParseWatch(t *testing.T) {
 	for text, want := range map[string]string{
-		"5000-180000": "{5s 3m0s} <nil>",
-		"5s - 3m":     "{5s 3m0s} <nil>",
-		"250":         "{250ms 250ms} <nil>",
+		"5000-180000": "{5s 3m0s false} <nil>",
+		"5s - 3m":     "{5s 3m0s false} <nil>",
+		"250":         "{250ms 250ms false} <nil>",
+		"5s-auto":     "{5s 5m0s true} <nil>",
+		"10m-auto":    "{10m0s 10m0s true} <nil>",
+		"auto":        "{0s 5m0s true} <nil>",
+		"auto-5s":     ".*not a watch time",
 		"-5s":         ".*not a watch time",
 		"1s-2s-3s":    ".*not a duration",
 		"1.5-2":       ".*needs a unit",
