@@ -1,17 +1,17 @@
 package release
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/fleetplan/fleetplan/internal/gitcmd"
 )
 
 const fetchTimeout = 10 * time.Minute
@@ -21,7 +21,6 @@ var (
 	remoteSyntax  = regexp.MustCompile(`^[^/]*:`)
 	urlScheme     = regexp.MustCompile(`^([^/:]*)(://|::)`)
 	urlPassword   = regexp.MustCompile(`://[^/@]*:[^/@]*@`)
-	urlUser       = regexp.MustCompile(`://[^/@\s]*@`)
 	versionSyntax = regexp.MustCompile(`^[\pL\d_][\pL\d_.+/@-]*$`)
 	commitSyntax  = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
 )
@@ -105,40 +104,11 @@ func (r repository) fetch(ctx context.Context, url, version string) (string, err
 	}
 	commit, err := r.git(ctx, "rev-parse", "--verify", "--quiet", found+"^{commit}")
 	if err != nil && ctx.Err() == nil {
-		return "", fmt.Errorf("%s has no tag or commit %q; a branch will not do, since it moves", withoutUser(url), version)
+		return "", fmt.Errorf("%s has no tag or commit %q; a branch will not do, since it moves", gitcmd.WithoutUser(url), version)
 	}
 	return commit, err
 }
 
-// A hook of another repository would have these set.
-var repositoryVariables = []string{
-	"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE", "GIT_SHALLOW_FILE",
-	"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH",
-}
-
 func (r repository) git(ctx context.Context, args ...string) (string, error) {
-	fixed := []string{"--git-dir=" + string(r), "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}
-	cmd := exec.CommandContext(ctx, "git", append(fixed, args...)...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(repositoryVariables, name)
-	})
-	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL="+strings.Join(protocols, ":"))
-	cmd.WaitDelay = time.Second
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	switch err := cmd.Run(); {
-	// An SSH master that outlives git keeps its output open.
-	case err == nil, errors.Is(err, exec.ErrWaitDelay):
-		return strings.TrimSpace(stdout.String()), nil
-	case ctx.Err() != nil:
-		return "", fmt.Errorf("waiting for git: %w", ctx.Err())
-	case stderr.Len() > 0:
-		return "", fmt.Errorf("git: %s", withoutUser(strings.Join(strings.Fields(stderr.String()), " ")))
-	default:
-		return "", fmt.Errorf("running git: %w", err)
-	}
+	return gitcmd.Git{Where: []string{"--git-dir=" + string(r)}, Protocols: protocols}.Output(ctx, args...)
 }
-
-// withoutUser hides the user of each URL, where tokens are often put.
-func withoutUser(text string) string { return urlUser.ReplaceAllString(text, "://") }

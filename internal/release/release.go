@@ -27,11 +27,17 @@ type Release struct {
 	Dir string
 	// Commit is set for a release that comes from git.
 	Commit string
+
+	// files is the folder that is read: Dir, or what stands for it.
+	files string
 }
 
 // Resolve finds a release. One from git is fetched unless it is cached, in
 // which case neither the network nor git is used. Errors have no place.
-func Resolve(ctx context.Context, spec Spec) (*Release, error) {
+func Resolve(ctx context.Context, spec Spec) (*Release, error) { return ResolveWith(ctx, spec, nil) }
+
+// ResolveWith is Resolve, with a say in which folder stands for the spec's Path.
+func ResolveWith(ctx context.Context, spec Spec, locate textfile.Locator) (*Release, error) {
 	r := &Release{Name: spec.Name}
 	var err error
 	switch {
@@ -39,9 +45,12 @@ func Resolve(ctx context.Context, spec Spec) (*Release, error) {
 		err = errors.New("give either path or url")
 	case spec.Path != "":
 		r.Dir = below(spec.Dir, spec.Path)
-		err = isFolder(r.Dir)
+		if r.files, err = locate.Path(r.Dir); err == nil {
+			err = isFolder(r.files)
+		}
 	default:
 		r.Dir, r.Commit, err = fromGit(ctx, spec)
+		r.files = r.Dir
 	}
 	if err != nil {
 		return nil, fmt.Errorf("release %q: %w", spec.Name, err)
@@ -81,7 +90,7 @@ func (r *Release) open(name string) (*os.File, error) {
 	if !filepath.IsLocal(name) {
 		return nil, errors.New("the path escapes the release's folder")
 	}
-	root, err := os.OpenRoot(r.Dir)
+	root, err := os.OpenRoot(r.files)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +114,7 @@ func (r *Release) ReadFile(name string) ([]byte, error) {
 
 // Jobs names the folders under jobs/, in order, for messages about a job that is not there.
 func (r *Release) Jobs() []string {
-	root, err := os.OpenRoot(r.Dir)
+	root, err := os.OpenRoot(r.files)
 	if err != nil {
 		return nil
 	}

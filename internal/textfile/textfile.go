@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -19,14 +18,7 @@ const MaxSize = 32 << 20
 
 // Read returns the exact bytes of a file, which may be a pipe.
 // If it cannot be opened or read, the error is an *fs.PathError.
-func Read(name string) ([]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return ReadFrom(name, file)
-}
+func Read(name string) ([]byte, error) { return Locator(nil).Read(name) }
 
 // ReadFrom is Read for an input that is already open.
 func ReadFrom(name string, r io.Reader) ([]byte, error) {

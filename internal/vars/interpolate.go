@@ -44,7 +44,7 @@ func Interpolate(options Options) (*Result, error) {
 		return nil, errors.New("--explain takes the path itself, so leave out --path")
 	}
 	set, setErr := Load(options.Sources)
-	doc, err := ReadManifest(options.Manifest, options.OpsFiles, options.Stdin)
+	doc, err := ReadManifest(options.Manifest, options.OpsFiles, options.Stdin, nil)
 	if err != nil || setErr != nil {
 		return nil, append(diag.Problems(err), diag.Problems(setErr)...).Err()
 	}
@@ -82,14 +82,14 @@ func Interpolate(options Options) (*Result, error) {
 }
 
 // ReadManifest reads a manifest and applies ops files to it. One of the names may be "-" for stdin.
-func ReadManifest(name string, opsFiles []string, stdin io.Reader) (*ops.Document, error) {
+func ReadManifest(name string, opsFiles []string, stdin io.Reader, locate textfile.Locator) (*ops.Document, error) {
 	var problems diag.List
 	read := func(name string) (string, []byte, bool) {
 		var data []byte
 		var err error
 		switch {
 		case name != "-":
-			data, err = textfile.Read(name)
+			data, err = locate.Read(name)
 		case stdin == nil:
 			err = errors.New("only one file can be read from standard input")
 		default:

@@ -24,6 +24,8 @@ type Sources struct {
 	// EnvPrefixes are looked for in Environ, which has the form of os.Environ.
 	EnvPrefixes, Environ []string
 	Store                string
+	// Locate, if set, finds VarsFiles.
+	Locate textfile.Locator
 }
 
 // Kind is a kind of source, named by its flag.
@@ -76,7 +78,7 @@ func Load(sources Sources) (*Set, error) {
 		problems.Add(s.loadEnv(prefix, sources.Environ))
 	}
 	for _, name := range sources.VarsFiles {
-		problems.Add(s.loadVarsFile(name))
+		problems.Add(s.loadVarsFile(name, sources.Locate))
 	}
 	for _, flag := range sources.VarFiles {
 		problems.Add(s.loadVarFile(flag))
@@ -106,8 +108,8 @@ func (s *Set) loadEnv(prefix string, environ []string) error {
 	return problems.Err()
 }
 
-func (s *Set) loadVarsFile(name string) error {
-	data, err := textfile.Read(name)
+func (s *Set) loadVarsFile(name string, locate textfile.Locator) error {
+	data, err := locate.Read(name)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func declare(t *testing.T, generation Generation, args ...string) (*Set, *ops.Do
 	o := options(t, args...)
 	set, err := Load(o.Sources)
 	must(t, err)
-	doc, err := ReadManifest(o.Manifest, o.OpsFiles, nil)
+	doc, err := ReadManifest(o.Manifest, o.OpsFiles, nil, nil)
 	must(t, err)
 	return set, doc, set.Declare(doc, generation)
 }
