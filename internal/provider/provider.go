@@ -7,7 +7,21 @@ import (
 	"fmt"
 	"regexp"
 	"time"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/manifest"
 )
+
+// New returns the provider that the cloud names.
+func New(cloud manifest.Cloud) fleet.Provider {
+	switch cloud.Provider {
+	case manifest.ProviderCommand:
+		return NewCommand(cloud)
+	case manifest.ProviderGCEMIG:
+		return NewMIG(cloud)
+	}
+	return NewLocal(cloud)
+}
 
 var namePattern = regexp.MustCompile(`^[a-z][a-z0-9-]{0,62}$`)
 

@@ -7,4 +7,4 @@ import (
 )
 
 // Provider implements fleet.World.
-func (w *World) Provider(cloud manifest.Cloud) fleet.Provider { return provider.NewLocal(cloud) }
+func (w *World) Provider(cloud manifest.Cloud) fleet.Provider { return provider.New(cloud) }

@@ -1,0 +1,145 @@
+package provider
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/provider/providertest"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+func newLocal(t *testing.T) *Local {
+	return NewLocal(manifest.Cloud{Dir: filepath.Join(t.TempDir(), "a cloud"), Timeout: patience})
+}
+
+func TestLocalConforms(t *testing.T) {
+	providertest.Run(t, providertest.Subject{New: func(t *testing.T) fleet.Provider { return newLocal(t) }})
+}
+
+func TestLocalAddresses(t *testing.T) {
+	l := newLocal(t)
+	create := func(deployment, name, properties, wanted string) (string, error) {
+		request := named(name)
+		request.Deployment, request.Address = deployment, wanted
+		request.Machine.Networks = []manifest.CloudItem{{Name: "net", Properties: json.RawMessage(properties)}}
+		m, err := l.Create(t.Context(), request)
+		return m.Address, err
+	}
+	const small = `{"subnet": "127.0.0.0/29"}`
+	for _, c := range []struct{ deployment, name, wanted, want string }{
+		{"shop", "a", "127.0.0.1", "127.0.0.2"},
+		{"other", "a", "", "127.0.0.3"},
+		{"shop", "b", "127.0.0.6", "127.0.0.6"},
+		{"shop", "c", "127.5.0.9", "127.0.0.4"},
+		{"shop", "d", "127.0.0.3", "127.0.0.5"},
+	} {
+		if got, err := create(c.deployment, c.name, small, c.wanted); got != c.want {
+			t.Fatalf("%+v: got %s, %v", c, got, err)
+		}
+	}
+	_, err := create("shop", "e", small, "")
+	refused(t, err, "127.0.0.0/29 has no free address")
+	for _, subnet := range []string{`"10.0.0.0/24"`, `"127.0.0.0/1"`, `"::1/128"`, `"subnet-1"`, `7`} {
+		_, err = create("shop", "e", `{"subnet": `+subnet+`}`, "")
+		refused(t, err, "such as 127.10.0.0/24")
+	}
+	one, _ := create("shop", "e", `{}`, "")
+	two, _ := create("other", "e", `{}`, "")
+	if one == two || !strings.HasSuffix(one, ".2") || !strings.HasSuffix(two, ".2") {
+		t.Errorf("two deployments got %s and %s; want the start of a range each", one, two)
+	}
+}
+
+func TestLocalDeleteEndsOnlyTheMachinesProcesses(t *testing.T) {
+	l := newLocal(t)
+	m, err := l.Create(t.Context(), named("db"))
+	must(t, err)
+	start := func(variable string) *exec.Cmd {
+		cmd := exec.Command("sleep", "600")
+		cmd.Env, cmd.Dir = []string{variable}, m.Dir
+		must(t, cmd.Start())
+		t.Cleanup(func() { _ = cmd.Process.Kill() })
+		return cmd
+	}
+	ends := map[*exec.Cmd]syscall.Signal{
+		start(machineVariable + "=" + m.Dir):          syscall.SIGKILL,
+		start(machineVariable + "=" + m.Dir + "2"):    syscall.SIGTERM,
+		start("NOT_" + machineVariable + "=" + m.Dir): syscall.SIGTERM,
+	}
+	_, err = l.Delete(t.Context(), fleet.Delete{Scope: shop, Name: "db"})
+	must(t, err)
+	for cmd, want := range ends {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait()
+		if got := cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(); got != want {
+			t.Errorf("the process with %s ended by %v, want %v", cmd.Env, got, want)
+		}
+	}
+	if !missing(m.Dir) {
+		t.Error("the folder is still there")
+	}
+}
+
+func TestLocalCopyThatIsKilled(t *testing.T) {
+	l := newLocal(t)
+	m, err := l.Create(t.Context(), named("db"))
+	must(t, err)
+	disk := func(action fleet.DiskAction, name string) error {
+		_, err := l.Disk(t.Context(), fleet.DiskChange{Scope: shop, Action: action, From: "old", Disk: fleet.Disk{Name: name, Machine: "db"}})
+		return err
+	}
+	must(t, disk(fleet.DiskPut, "old"))
+	must(t, disk(fleet.DiskPut, "new"))
+	must(t, os.MkdirAll(filepath.Join(m.DiskDir, "on-no-disk"), 0o755))
+	refused(t, disk(fleet.DiskAttach, "old"), "holds data that is on no disk")
+	must(t, os.Remove(filepath.Join(m.DiskDir, "on-no-disk")))
+	must(t, disk(fleet.DiskAttach, "old"))
+	must(t, os.WriteFile(filepath.Join(m.DiskDir, ".data"), []byte("precious"), 0o640))
+	must(t, os.Symlink(".data", filepath.Join(m.DiskDir, "link")))
+
+	bin := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(bin, "cp"), []byte("#!/bin/sh\nprintf prec >\"$3/.data\"; : >\"$3/half\"; kill -9 $$\n"), 0o755))
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	refused(t, disk(fleet.DiskCopy, "new"), "copying disk old to new")
+	refused(t, disk(fleet.DiskCopy, "old"), "onto itself")
+	must(t, os.Remove(filepath.Join(bin, "cp")))
+	must(t, disk(fleet.DiskCopy, "new"))
+	for _, name := range []string{"old", "new"} {
+		must(t, disk(fleet.DiskAttach, name))
+		target, _ := os.Readlink(filepath.Join(m.DiskDir, "link"))
+		if got := read(filepath.Join(m.DiskDir, "link")); got != "precious" || target != ".data" || !missing(filepath.Join(m.DiskDir, "half")) {
+			t.Errorf("disk %s holds %q behind a link to %q, or a leftover", name, got, target)
+		}
+	}
+}
+
+func TestLocalRefusals(t *testing.T) {
+	l := newLocal(t)
+	_, err := l.List(t.Context(), shop)
+	if must(t, err); !missing(l.dir) {
+		t.Error("a listing made the folder")
+	}
+	_, err = l.Create(t.Context(), named("../up"))
+	refused(t, err, "cannot name a machine")
+	_, err = l.Disk(t.Context(), fleet.DiskChange{Scope: shop, Action: fleet.DiskPut, Disk: fleet.Disk{Name: "d"}})
+	must(t, err)
+	_, err = l.List(t.Context(), fleet.Scope{Deployment: ".."})
+	refused(t, err, "cannot name a deployment")
+	_, err = l.List(t.Context(), fleet.Scope{Deployment: "shop", Autoscaled: "workers"})
+	refused(t, err, "no autoscaled groups")
+	path := filepath.Join(l.dir, indexFile)
+	for content, want := range map[string]string{`{"format": 2}`: "has format 2", `{"form`: "is damaged", "": "is damaged"} {
+		must(t, os.WriteFile(path, []byte(content), 0o600))
+		_, err = l.List(t.Context(), shop)
+		refused(t, err, want)
+	}
+	must(t, os.Remove(path))
+	_, err = l.List(t.Context(), shop)
+	refused(t, err, "is missing, but disks are there")
+}
