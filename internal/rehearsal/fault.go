@@ -38,13 +38,13 @@ var kinds = []string{
 	string(unreachable), string(stale), string(closedGate), string(kill),
 }
 
-// MaxDuration bounds a fault's and an assumption's time, since every poll within it is simulated.
-const MaxDuration = 24 * time.Hour
+// maxDuration bounds a fault's and an assumption's time, since every poll within it is simulated.
+const maxDuration = 24 * time.Hour
 
 // ParseDuration reads a fault's or an assumption's time.
 func ParseDuration(text string) (time.Duration, error) {
 	d, err := manifest.ParseDuration(text)
-	if err == nil && d > MaxDuration {
+	if err == nil && d > maxDuration {
 		return 0, fmt.Errorf("%s is longer than a rehearsal's limit of 24h", text)
 	}
 	return d, err
@@ -100,9 +100,6 @@ func (f *Fault) readValue(value string, given bool) (err error) {
 	}
 	return err
 }
-
-// String returns the fault as it was written.
-func (f Fault) String() string { return f.text }
 
 // blame gives each of an error's problems the fault as its place.
 func (f Fault) blame(err error) error {

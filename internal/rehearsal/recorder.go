@@ -175,13 +175,15 @@ func (r *recorder) scenario(name string, result *executor.Result, took time.Dura
 	return &s
 }
 
+const theEnd = "the end"
+
 // stop says how far the run came.
 func (r *recorder) stop(result *executor.Result) string {
 	if result.Outcome == executor.Refused {
 		return "preflight"
 	}
 	if len(result.Failures) == 0 {
-		return "the end"
+		return theEnd
 	}
 	last := result.Failures[len(result.Failures)-1]
 	switch {
@@ -190,7 +192,7 @@ func (r *recorder) stop(result *executor.Result) string {
 	case last.Phase == executor.PhaseHook:
 		return "a hook"
 	case r.asserting:
-		return "the end"
+		return theEnd
 	case r.latest[last.Instance] != nil:
 		return last.Group + ": " + batchName(r.latest[last.Instance])
 	case r.latest[last.Group] != nil:

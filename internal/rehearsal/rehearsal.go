@@ -31,15 +31,6 @@ type Setup struct {
 	Seed uint64
 }
 
-// Run rehearses one scenario with all of the faults. An error is bad input.
-func (s Setup) Run(name string, faults []Fault) (*Scenario, error) {
-	plan, err := s.plan()
-	if err != nil {
-		return nil, err
-	}
-	return s.run(plan, name, faults)
-}
-
 // plan is the plan that the executor will make of the supposed fleet. Faults are aimed by it.
 func (s Setup) plan() (*planner.Plan, error) {
 	serving := planner.Snapshot{Instances: map[string]planner.InstanceState{}}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fleetplan/fleetplan/executor"
+	"github.com/fleetplan/fleetplan/internal/view"
 	"github.com/fleetplan/fleetplan/planner"
 )
 
@@ -42,17 +43,8 @@ func (r Row) Cells() []string {
 }
 
 // clock writes a simulated time to the second, since the durations are only assumed.
-func clock(ms int64) string { return span((time.Duration(ms) * time.Millisecond).Round(time.Second)) }
-
-func span(d time.Duration) string {
-	text := d.String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
+func clock(ms int64) string {
+	return view.Duration((time.Duration(ms) * time.Millisecond).Round(time.Second))
 }
 
 // Scenario is all that happened in one rehearsed deploy. Times count from its start.

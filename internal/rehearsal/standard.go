@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetplan/fleetplan/executor"
 	"github.com/fleetplan/fleetplan/internal/sim"
+	"github.com/fleetplan/fleetplan/internal/view"
 	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/planner"
 )
@@ -30,23 +31,19 @@ var standardSet = []struct{ name, fault string }{
 // Standard rehearses the standard scenarios with typical durations. Every
 // deployment gets the same scenarios in the same order, some perhaps NotApplicable.
 func Standard(d *manifest.Deployment, opts planner.Options, seed uint64) ([]Row, error) {
-	scenarios, err := Setup{Deployment: d, Options: executor.Options{Options: opts}, Durations: sim.Typical, Seed: seed}.Standard()
+	report, err := Setup{Deployment: d, Options: executor.Options{Options: opts}, Durations: sim.Typical, Seed: seed}.Rehearse(nil)
 	if err != nil {
 		return nil, err
 	}
-	rows := make([]Row, len(scenarios))
-	for i, scenario := range scenarios {
+	rows := make([]Row, len(report.Scenarios))
+	for i, scenario := range report.Scenarios {
 		rows[i] = scenario.Row
 	}
 	return rows, nil
 }
 
-// Standard rehearses the standard scenarios. The first has no fault.
-func (s Setup) Standard() ([]*Scenario, error) {
-	plan, err := s.plan()
-	if err != nil {
-		return nil, err
-	}
+// standard starts with the scenario that has no fault, and ends with a kill in the middle of that one.
+func (s Setup) standard(plan *planner.Plan) ([]*Scenario, error) {
 	last := len(standardSet) + 1
 	scenarios, errs := make([]*Scenario, last+1), make([]error, last+1)
 	// Each scenario has a fleet and a clock of its own, so they can run side by side.
@@ -56,8 +53,8 @@ func (s Setup) Standard() ([]*Scenario, error) {
 	running.Go(func() {
 		defer func() { <-slots }()
 		if scenarios[0], errs[0] = s.run(plan, "no fault", nil); errs[0] == nil {
-			halfway := max(time.Millisecond, time.Duration(scenarios[0].TimeMS/2)*time.Millisecond)
-			scenarios[last], errs[last] = s.ifApplicable(plan, "killed halfway", "kill="+span(halfway))
+			halfway := max(time.Millisecond, (time.Duration(scenarios[0].TimeMS/2) * time.Millisecond).Round(time.Second))
+			scenarios[last], errs[last] = s.ifApplicable(plan, "killed halfway", "kill="+view.Duration(halfway))
 		}
 	})
 	for i, standard := range standardSet {

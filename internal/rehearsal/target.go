@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -141,17 +142,22 @@ func matcher(d *manifest.Deployment, plan *planner.Plan, terms []string) (func(i
 }
 
 // idsByName spares a long range a search of the fleet for each of its names.
+// It also knows a host without its domain, as the chart shows it.
 func idsByName(d *manifest.Deployment) map[string][]string {
-	ids := map[string][]string{}
+	ids, short := map[string][]string{}, map[string][]string{}
 	for _, group := range d.Groups {
 		for _, host := range group.Hosts {
 			id := group.ID(host.Name)
 			for _, name := range []string{group.Name, host.Name, id} {
 				ids[name] = append(ids[name], id)
 			}
+			if name, _, dotted := strings.Cut(host.Name, "."); dotted {
+				short[name] = append(short[name], id)
+			}
 		}
 	}
-	return ids
+	maps.Copy(short, ids) // A full name wins.
+	return short
 }
 
 func planned(plan *planner.Plan, in func(planner.Batch) bool) map[string]bool {
