@@ -118,7 +118,10 @@ func (s groupState) unhealthy(m member) string {
 }
 
 func (g gcloud) run(answer any, what string, args ...string) error {
-	args = slices.Concat([]string{"gcloud", "compute"}, args, []string{"--project=" + g.cloud.Project, "--quiet"})
+	args = slices.Concat([]string{"gcloud", "compute"}, args, []string{"--quiet"})
+	if g.cloud.Project != "" {
+		args = append(args, "--project="+g.cloud.Project)
+	}
 	printed, err := program{args: args, timeout: g.cloud.Timeout, lock: g.lock}.run()
 	if err != nil {
 		return fmt.Errorf("gcloud %s: %w", what, err)

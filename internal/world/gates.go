@@ -5,6 +5,7 @@ import (
 	"github.com/fleetplan/fleetplan/internal/gate"
 	"github.com/fleetplan/fleetplan/internal/host"
 	"github.com/fleetplan/fleetplan/internal/probe"
+	"github.com/fleetplan/fleetplan/internal/swarm"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
@@ -17,6 +18,8 @@ func (w *World) Gate(spec manifest.Gate, from []fleet.Host, env fleet.Env) fleet
 		return gate.NewZooKeeper(*spec.ZooKeeper, dialFrom(from), spec.Check.Timeout)
 	case spec.Etcd != nil:
 		return gate.NewEtcd(*spec.Etcd, dialFrom(from), spec.Check.Timeout)
+	case spec.Swarm != nil:
+		return swarm.NewGate(spec, from)
 	case spec.Prometheus != nil:
 		return gate.NewPrometheus(*spec.Prometheus, dialFrom(from), spec.Check.Timeout)
 	}

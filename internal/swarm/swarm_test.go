@@ -1,0 +1,124 @@
+package swarm
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/host"
+	"github.com/fleetplan/fleetplan/internal/swarm/swarmtest"
+	"github.com/fleetplan/fleetplan/internal/testbed"
+	"github.com/fleetplan/fleetplan/internal/transport"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func refused(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Fatalf("got %v, want an error with %q", err, want)
+	}
+}
+
+func members(names ...string) (list []fleet.Member) {
+	for _, name := range names {
+		list = append(list, fleet.Member{Name: "instance-" + name, ID: name})
+	}
+	return list
+}
+
+func TestOnARealSwarm(t *testing.T) {
+	bed := testbed.NewFleet(t)
+	s := swarmtest.New(t, bed, "manager")
+	w1, w2, spare := s.Daemon("w1"), s.Daemon("w2"), s.Daemon("spare")
+	must(t, s.Join(w1))
+	s.Serve("app", 2, "")
+	must(t, s.Join(w2))
+
+	connections := transport.NewConnections(transport.Config{Prelude: host.Prelude})
+	defer connections.Close()
+	reach := func(name string) fleet.Host {
+		return host.New(connections.To(transport.Endpoint{Name: name, SSHConfig: bed.SSHConfig}), "", nil)
+	}
+	spec := manifest.Swarm{Host: "unix:///run/docker.sock"}
+	pool := NewPool(spec, reach("manager"))
+	// The first host is no manager, so the gate must go on to the second.
+	gate := NewGate(manifest.Gate{Swarm: &spec}, []fleet.Host{reach("spare"), reach("manager")})
+	set := func(name string, state fleet.PoolState) error {
+		_, err := pool.Set(t.Context(), fleet.PoolChange{Server: name, State: state})
+		return err
+	}
+	server := func(name string) fleet.Server {
+		t.Helper()
+		servers, err := pool.Servers(t.Context(), nil)
+		if must(t, err); !servers.Complete {
+			t.Fatal("the listing is not complete")
+		}
+		return servers.ByName[name]
+	}
+	want := func(why string, question fleet.Question) {
+		t.Helper()
+		question.Members = members("manager", "w1", "w2")
+		verdict, err := gate.Check(t.Context(), question)
+		if err != nil || verdict.Why != why || verdict.Open != (why == "") || verdict.Leader != "instance-manager" {
+			t.Fatalf("got %+v, %v; want %q", verdict, err, why)
+		}
+	}
+
+	testbed.WaitFor(t, "w2 to be ready", func() bool { return server("w2").InService })
+	want("", fleet.Question{Returned: members("w1", "w2")})
+	want("spare has not joined the swarm", fleet.Question{Returned: members("w1", "spare")})
+	want("", fleet.Question{Leaving: members("w1")})
+	want("no other node is Ready and Active to take the tasks", fleet.Question{Leaving: members("w1", "w2")})
+	want("only 0 of 1 managers would be left, which is no majority", fleet.Question{Leaving: members("manager")})
+	_, err := NewPool(spec, reach("w1")).Servers(t.Context(), nil)
+	refused(t, err, "not a swarm manager")
+	refused(t, set("spare", fleet.Draining), "no node with the hostname spare")
+
+	t.Log("tasks that have stopped, and have nowhere to go, have not moved")
+	must(t, set("w2", fleet.Draining))
+	must(t, set("w1", fleet.Draining))
+	must(t, set("w1", fleet.Draining))
+	must(t, set("w1", fleet.Out))
+	testbed.WaitFor(t, "the tasks to stop", func() bool {
+		return strings.Count(s.Docker("node ps w1 --format '{{.CurrentState}}'"), "Shutdown") == 2
+	})
+	if got := server("w1"); got != (fleet.Server{Drained: true, Checked: true, Connections: 2, Status: "Ready, Drain"}) {
+		t.Fatalf("w1 is %+v", got)
+	}
+	want("service app runs 0 of 2 replicas", fleet.Question{})
+	want("w2 is Ready, Drain, not Ready, Active", fleet.Question{Returned: members("w2")})
+	want("", fleet.Question{Leaving: members("spare")})
+	must(t, set("w2", fleet.Enabled))
+	testbed.WaitFor(t, "the drain", func() bool { return server("w1").Connections == 0 })
+	if got := s.Running("app"); !slices.Equal(got, []string{"w2", "w2"}) {
+		t.Fatalf("after the drain the tasks run on %q", got)
+	}
+	want("", fleet.Question{Leaving: members("w1")})
+
+	t.Log("a node that is Ready is never removed")
+	pool.downTimeout = 0
+	refused(t, set("w1", fleet.Retired), "node w1 is still Ready")
+	pool.downTimeout = testbed.Patience
+
+	t.Log("of two entries with one hostname the newer counts, and the older is retired")
+	spare.Run("hostname w1")
+	must(t, s.Join(spare))
+	testbed.WaitFor(t, "the new w1", func() bool { return server("w1").InService })
+	want("", fleet.Question{Returned: members("w1")})
+	w1.Unplug()
+	must(t, set("w1", fleet.Retired))
+	must(t, set("never-there", fleet.Retired))
+	if got := s.Workers(); !slices.Equal(got, []string{"w1 Ready Active", "w2 Ready Active"}) {
+		t.Fatalf("the workers are %q", got)
+	}
+}
