@@ -61,7 +61,7 @@ than you allow, and done only when the new version has been seen running.`,
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(a.initCommand(), a.interpolateCommand(), a.validateCommand(), a.schemaCommand(),
 		a.planCommand(), a.diffCommand(), a.rehearseCommand(), a.deployCommand(), a.verifyCommand(),
-		a.statusCommand(), a.historyCommand(), a.manifestCommand())
+		a.statusCommand(), a.historyCommand(), a.manifestCommand(), a.cloudConfigCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}
