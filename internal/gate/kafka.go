@@ -53,7 +53,7 @@ func (k *Kafka) Check(ctx context.Context, question fleet.Question) (fleet.Verdi
 		case dialerGone(err):
 			return fleet.Verdict{}, err
 		case errors.As(err, new(noConnection)):
-			silent = append(silent, err)
+			silent = append(silent, fmt.Errorf("%s: %w", address, err))
 		case err != nil:
 			failure = fmt.Errorf("%s: %w", address, err)
 		default:

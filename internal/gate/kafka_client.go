@@ -118,7 +118,10 @@ func (b broker) describe() (*kafkaView, error) {
 	hello := kmsg.NewPtrApiVersionsRequest()
 	hello.ClientSoftwareName, hello.ClientSoftwareVersion = "fleetplan", "1"
 	versions, err := request[*kmsg.ApiVersionsResponse](b, hello)
-	if err != nil {
+	if errors.Is(err, probe.ErrTimedOut) {
+		// A broker that waits for its first quorum may listen and say nothing, and must not block the others' start.
+		return nil, noConnection{err}
+	} else if err != nil {
 		return nil, err
 	} else if err := kerr.ErrorForCode(versions.ErrorCode); err != nil {
 		return nil, fmt.Errorf("ApiVersions: %w", err)
@@ -160,7 +163,9 @@ func (b broker) metadata() (*kafkaView, error) {
 			view.partitions = append(view.partitions, partition{topic: *topic.Topic, number: p.Partition, replicas: p.Replicas, inSync: p.ISR})
 		}
 	}
-	slices.SortFunc(view.partitions, func(a, b partition) int { return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.number, b.number)) })
+	slices.SortFunc(view.partitions, func(a, b partition) int {
+		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.number, b.number))
+	})
 	return view, nil
 }
 

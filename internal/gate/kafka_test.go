@@ -245,7 +245,9 @@ func TestKafkaBrokerHangs(t *testing.T) {
 		return deaf{conn}, nil
 	}
 	g := NewKafka(manifest.KafkaGate{Bootstrap: []string{"127.0.0.1:1"}}, dial, 50*time.Millisecond)
-	wantError(t, g, kafkaNodes.leaving("k0"), "timed out after 50ms")
+	if !wantAnswer(t, g, kafkaNodes[:1].returned("k0"), "127.0.0.1:1: ApiVersions: timed out after 50ms").Silent {
+		t.Error("not silent")
+	}
 }
 
 func TestKafkaWithTLSAndSASL(t *testing.T) {

@@ -74,7 +74,10 @@ func (c cluster) others(name string) (names []string) {
 const open = ""
 
 func says(verdict fleet.Verdict, why string) bool {
-	return verdict.Open == (why == open) && verdict.Open == (verdict.Why == "") && strings.Contains(verdict.Why, why)
+	if why == open {
+		return verdict.Open && verdict.Why == ""
+	}
+	return !verdict.Open && strings.Contains(verdict.Why, why)
 }
 
 func wantVerdict(t *testing.T, verdict fleet.Verdict, why string) {

@@ -48,9 +48,9 @@ const (
 func unanswered(name string, err error, counted bool) server {
 	switch {
 	case !silence(err):
-		return server{name: name, trouble: fmt.Sprintf("cannot be asked (%v)", err)}
+		return server{name: name, standing: unsure, trouble: fmt.Sprintf("cannot be asked (%v)", err)}
 	case counted:
-		return server{name: name, trouble: fmt.Sprintf("does not answer, but may still be in the quorum (%v)", err)}
+		return server{name: name, standing: unsure, trouble: fmt.Sprintf("does not answer, but may still be in the quorum (%v)", err)}
 	}
 	return server{name: name, standing: down, trouble: fmt.Sprintf("is down (%v)", err)}
 }

@@ -25,7 +25,7 @@ type reach struct {
 	timeout time.Duration
 }
 
-// noConnection is a dial that failed.
+// noConnection says that no conversation with a server began.
 type noConnection struct{ error }
 
 func (n noConnection) Unwrap() error { return n.error }
