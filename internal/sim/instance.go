@@ -105,6 +105,7 @@ func (i *Instance) leave(by *Operator) {
 
 // settle comes after anything that may change whether the instance is in service.
 func (i *Instance) settle() {
+	i.fleet.settled++
 	inService := i.Healthy() && !slices.ContainsFunc(i.servers, func(s *server) bool { return s.drained || s.unchecked })
 	if inService != i.inService {
 		if i.inService = inService; i.fleet.Changed != nil {

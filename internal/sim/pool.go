@@ -22,6 +22,9 @@ type balancer struct {
 	*backend
 	// servers holds those that have ever been changed. The others are enabled.
 	servers map[string]*server
+	// listing stands until an instance changes. Most polls find no news, and a large pool is slow to list.
+	listing  fleet.Servers
+	listedAt int
 }
 
 type server struct {
@@ -44,7 +47,7 @@ func (f *Fleet) backend(spec manifest.Pool) *backend {
 
 func (b *backend) on(m *machine) *balancer {
 	if b.balancers[m] == nil {
-		b.balancers[m] = &balancer{b, map[string]*server{}}
+		b.balancers[m] = &balancer{backend: b, servers: map[string]*server{}}
 	}
 	return b.balancers[m]
 }
@@ -67,6 +70,10 @@ type pool struct {
 
 func (p pool) Servers(ctx context.Context, _ fleet.Env) (fleet.Servers, error) {
 	return send(ctx, p.host, func(t *loop.Task) (fleet.Servers, error) {
+		settled := p.host.operator.fleet.settled
+		if p.listing.ByName != nil && p.listedAt == settled {
+			return p.listing, nil
+		}
 		servers := fleet.Servers{ByName: make(map[string]fleet.Server, len(p.members)), Complete: p.spec.HAProxy != nil}
 		for name, instance := range p.members {
 			if p.spec.RunOn == manifest.OnInstance && instance.machine != p.host.machine {
@@ -76,6 +83,7 @@ func (p pool) Servers(ctx context.Context, _ fleet.Env) (fleet.Servers, error) {
 				servers.ByName[name] = reading
 			}
 		}
+		p.listing, p.listedAt = servers, settled
 		return servers, nil
 	})
 }
@@ -107,6 +115,7 @@ func (p pool) Set(ctx context.Context, change fleet.PoolChange) (struct{}, error
 		case !enable && !s.drained:
 			instance.leave(p.host.operator)
 			s.drained, s.drainedAt = true, t.Now()
+			f.After(f.Durations.Drain, instance.settle)
 		case enable && s.drained:
 			s.drained, s.unchecked = false, true
 			f.After(f.Durations.Check, func() {
