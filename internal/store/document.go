@@ -51,10 +51,16 @@ func read[T document](ctx context.Context, d *deployment, name string) (*T, obje
 	if err != nil {
 		return nil, object{}, err
 	}
-	// A value of the wrong type does not stop the decoder, so a newer file still shows its format.
 	doc := new(T)
 	err = json.Unmarshal(stored.data, doc)
-	switch stated, known := (*doc).formats(); {
+	stated, known := (*doc).formats()
+	if err != nil {
+		// A newer file may not fit the type at all.
+		var first header
+		_ = json.Unmarshal(stored.data, &first)
+		stated = first.Format
+	}
+	switch {
 	case stated > known:
 		return nil, object{}, fmt.Errorf("%s has format %d, from a newer fleetplan; this one reads up to %d, so upgrade it", d.where(name), stated, known)
 	case err != nil:
