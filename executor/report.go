@@ -132,7 +132,12 @@ func (r *run) result() *Result {
 				instance.Unverified = append(instance.Unverified, j.Name)
 			}
 		}
+		instance.Read = m.unreachable == nil && m.problem == nil && m.facts.Root != ""
 		for _, j := range m.jobs {
+			instance.Drift = append(instance.Drift, j.drift...)
+			for _, handler := range m.ledger.Job(j.Name).Owed {
+				instance.Owed = append(instance.Owed, j.Name+"/"+handler)
+			}
 			if j.version == nil {
 				continue
 			}

@@ -66,6 +66,12 @@ type InstanceResult struct {
 	Versions map[string]string `json:"versions,omitempty"`
 	// Unverified lists its jobs that have no live_version.
 	Unverified []string `json:"unverified,omitempty"`
+	// Read says that its host answered, and that its ledger could be read.
+	Read bool `json:"read"`
+	// Drift lists the managed files that differed when the run began.
+	Drift []string `json:"drift,omitempty"`
+	// Owed lists the handlers that it owes, as JOB/HANDLER.
+	Owed []string `json:"owed,omitempty"`
 }
 
 // Status is what a run did with an instance.

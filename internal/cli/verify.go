@@ -1,9 +1,14 @@
 package cli
 
 import (
+	"fmt"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/fleetplan/fleetplan/executor"
+	"github.com/fleetplan/fleetplan/internal/textfile"
+	"github.com/fleetplan/fleetplan/internal/view"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
@@ -16,7 +21,8 @@ and exits with 4 if any differs from the manifest. With no manifest, it checks
 against the revision that was deployed last.`,
 		Example: `  fleetplan verify
   fleetplan verify -d orders --vars-store creds.yml
-  fleetplan verify manifest.yml -o ops.yml --instances 'api0*' --json`,
+  fleetplan verify manifest.yml -o ops.yml --instances 'api0*' --json
+  fleetplan verify --format prometheus --out /var/lib/node_exporter/orders.prom`,
 		Args: atMost(1),
 	}
 	flags := cmd.Flags()
@@ -24,8 +30,19 @@ against the revision that was deployed last.`,
 	source.AllowMissingSecrets = true
 	selection := selectionFlags(flags)
 	name := flags.StringP("deployment", "d", "", "with no manifest, check the deployment `NAME`, if the state holds several")
+	format := flags.String("format", "text", "write the result as `FORMAT`: text, json or prometheus")
+	out := flags.String("out", "", "replace `FILE` with the metrics atomically, instead of printing them")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		switch {
+		case *format != "text" && *format != "json" && *format != "prometheus":
+			return usageErrorf("--format is %q, and must be text, json or prometheus", *format)
+		case flags.Changed("out") && (*format != "prometheus" || *out == ""):
+			return usageErrorf("--out takes a file, and goes with --format prometheus")
+		case a.json && flags.Changed("format") && *format != "json" && *out == "":
+			return usageErrorf("--json and --format %s both want stdout; give one", *format)
+		}
+		a.json = a.json || *format == "json"
 		options := executor.Options{State: a.state}
 		if options.Options, err = selection.options(); err != nil {
 			return err
@@ -38,7 +55,16 @@ against the revision that was deployed last.`,
 		if err != nil {
 			return err
 		}
-		if err := a.result(result, a.stdout.style.Verified(result)); err != nil {
+		text := a.stdout.style.Verified(result)
+		if *out != "" {
+			// The collector seldom runs as the user who writes the file.
+			if err := textfile.WriteAtomicMode(*out, []byte(view.Metrics(result, time.Now())), 0o644); err != nil {
+				return fmt.Errorf("cannot write the metrics to %s: %w", *out, err)
+			}
+		} else if *format == "prometheus" {
+			text = view.Metrics(result, time.Now())
+		}
+		if err := a.result(result, text); err != nil {
 			return err
 		}
 		return exitFor(result.Outcome)
