@@ -158,12 +158,14 @@ func (b band) endsOut() bool {
 	return slices.ContainsFunc(b.lanes, func(l Lane) bool { return l.last().out() })
 }
 
-var endings = []string{"out", "failed", "skipped", "untouched"}
+var endings = []string{"out", "stale", "failed", "skipped", "untouched"}
 
 func (l Lane) ending() string {
 	switch {
 	case l.last().out():
 		return "out"
+	case l.stale():
+		return "stale"
 	case l.Status == executor.StatusFailed || l.Status == executor.StatusSkipped:
 		return string(l.Status)
 	case len(l.Changes) == 1:
@@ -190,7 +192,7 @@ func (g Group) heading() string {
 // drawn are the groups in which something happened.
 func (s *Scenario) drawn() []Group {
 	return slices.DeleteFunc(slices.Clone(s.Groups), func(g Group) bool {
-		return !slices.ContainsFunc(g.Lanes, func(l Lane) bool { return len(l.Changes) > 1 || l.Status == executor.StatusFailed })
+		return !slices.ContainsFunc(g.Lanes, func(l Lane) bool { return l.ending() != "untouched" })
 	})
 }
 

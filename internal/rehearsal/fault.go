@@ -85,8 +85,12 @@ func (f *Fault) readValue(value string, given bool) (err error) {
 		if f.kind == kill && f.target.written {
 			return errors.New("kill ends the controller, and takes no instances")
 		}
+		parse := ParseDuration
+		if f.kind == kill {
+			parse = manifest.ParseDuration // It may come at any point of a roll that takes days.
+		}
 		if given {
-			f.after, err = ParseDuration(value)
+			f.after, err = parse(value)
 		}
 		if err == nil && f.after == 0 {
 			return fmt.Errorf("%s needs a time above zero, as in %[1]s=90s", f.kind)

@@ -30,8 +30,8 @@ type track struct {
 	group    *Group
 	lane     *Lane
 	// earlier maps a job to the version that it ran at the start.
-	earlier         map[string]string
-	inTurn, updated bool
+	earlier                map[string]string
+	inTurn, updated, stale bool
 }
 
 func newRecorder(t *loop.Task, fleet *sim.Fleet, d *manifest.Deployment, plan *planner.Plan) *recorder {
@@ -93,7 +93,7 @@ func (k *track) state() State {
 		return Updating
 	case !k.instance.InService():
 		return Down
-	case k.updated:
+	case k.updated && !k.stale:
 		return New
 	}
 	for job, earlier := range k.earlier {
@@ -167,8 +167,11 @@ func (r *recorder) scenario(name string, result *executor.Result, took time.Dura
 		if k := r.tracks[instance.ID]; k != nil {
 			k.lane.Status = instance.Status
 			// A run that follows a kill finds nothing to do on what the killed one finished.
-			if instance.Status == executor.StatusUnchanged && k.state() != Old {
+			if instance.Status == executor.StatusUnchanged && k.updated {
 				k.lane.Status = executor.StatusUpdated
+			}
+			if k.lane.stale() {
+				s.Stale++
 			}
 		}
 	}

@@ -42,6 +42,7 @@ func TestFaults(t *testing.T) {
 		{twoGroups, "failing-step=install@cron2", "failed | cron: batch 2 of 2 | 5 | 0", ""},
 		{orders{}, "stale@api30", "failed | api: batch 7 of 7 | 5 | 1", "api/api30"},
 		{orders{noPool: true}, "stale@canaries", "failed | api: canary | 0 | 0", ""},
+		{twoGroups, "stale@cron", "succeeded (2 stale) | the end | 5 | 0", ""},
 		{orders{}, "unreachable@api17", "refused | preflight | 0 | 0", ""},
 		{orders{}, "unreachable@lb", "refused | preflight | 0 | 0", ""},
 		{gated, "closed-gate=lag", "failed | api: the start | 0 | 0", ""},
@@ -81,8 +82,8 @@ func TestKillLeavesInstancesOutUntilTheCommandIsRunAgain(t *testing.T) {
 }
 
 func TestFaultWithNoEffectIsWarnedOf(t *testing.T) {
-	warnings := rehearse(t, orders{}.setup(t), "never-healthy@canaries", "stale@api30", "kill=1h").Warnings()
-	if len(warnings) != 2 || !strings.Contains(warnings[0], "stale@api30") || !strings.Contains(warnings[1], "kill=1h") {
+	warnings := rehearse(t, orders{}.setup(t), "never-healthy@canaries", "stale@api30", "kill=100h").Warnings()
+	if len(warnings) != 2 || !strings.Contains(warnings[0], "stale@api30") || !strings.Contains(warnings[1], "kill=100h") {
 		t.Errorf("warnings: %q", warnings)
 	}
 }
@@ -142,7 +143,7 @@ func TestSameSeedGivesTheSameBytes(t *testing.T) {
 			return string(data) + report.Text(view.Style{}) + report.SVG()
 		}
 		first := everything(7)
-		if everything(7) != first || everything(7) != first {
+		if everything(7) != first {
 			t.Errorf("%q: one seed gave two results", faults)
 		}
 		if everything(8) == first {

@@ -19,6 +19,8 @@ type Report struct {
 	Seed       uint64      `json:"seed"`
 	Assumed    Assumed     `json:"assumed"`
 	Scenarios  []*Scenario `json:"scenarios"`
+
+	gated bool
 }
 
 // Assumed are the durations that a rehearsal cannot know.
@@ -39,6 +41,7 @@ func (s Setup) Rehearse(faults []Fault) (*Report, error) {
 		RequestMS: d.Request.Milliseconds(), DrainMS: d.Drain.Milliseconds(), StepMS: d.Step.Milliseconds(), StartMS: d.Start.Milliseconds(),
 		PoolCheckMS: d.Check.Milliseconds(), RebootMS: d.Reboot.Milliseconds(), RerunMS: rerunDelay.Milliseconds(),
 	}}
+	report.gated = len(gateNames(s.Deployment)) > 0
 	plan, err := s.plan()
 	if err != nil {
 		return nil, err
@@ -62,13 +65,16 @@ func (r *Report) title() string {
 
 func (r *Report) assumptions() string {
 	ms := func(n int64) string { return view.Duration(time.Duration(n) * time.Millisecond) }
-	a, rerun := r.Assumed, ""
+	a, more := r.Assumed, ""
+	if r.gated {
+		more = " Gates are open unless a fault closes them."
+	}
 	if last := r.Scenarios[len(r.Scenarios)-1]; len(last.KillsMS) > 0 {
-		rerun = fmt.Sprintf(" A killed command is run again after %s.", ms(a.RerunMS))
+		more += fmt.Sprintf(" A killed command is run again after %s.", ms(a.RerunMS))
 	}
 	return fmt.Sprintf("Assumed: the fleet serves an earlier version, and every selected instance changes. "+
 		"A drain takes %s, a step %s, a start %s, a pool's check %s, a reboot %s and a request %s.%s Seed %d.",
-		ms(a.DrainMS), ms(a.StepMS), ms(a.StartMS), ms(a.PoolCheckMS), ms(a.RebootMS), ms(a.RequestMS), rerun, r.Seed)
+		ms(a.DrainMS), ms(a.StepMS), ms(a.StartMS), ms(a.PoolCheckMS), ms(a.RebootMS), ms(a.RequestMS), more, r.Seed)
 }
 
 // Warnings name the faults that never took effect, so that nobody takes a pass for proof against them.

@@ -22,6 +22,8 @@ type Row struct {
 	// MostOut is the most instances out of service at once, and StayOut how many are when all has settled.
 	MostOut int `json:"most_out"`
 	StayOut int `json:"stay_out"`
+	// Stale is how many the run takes for updated, although their old process still serves.
+	Stale int `json:"stale"`
 	// TimeMS is how long the command takes.
 	TimeMS int64 `json:"time_ms"`
 }
@@ -36,10 +38,11 @@ func (r Row) Cells() []string {
 	if r.Outcome == NotApplicable {
 		return []string{r.Scenario, "n/a", "-", "-", "-", "-"}
 	}
-	return []string{
-		r.Scenario, strings.ReplaceAll(string(r.Outcome), "_", " "), r.Stops,
-		strconv.Itoa(r.MostOut), strconv.Itoa(r.StayOut), clock(r.TimeMS),
+	outcome := strings.ReplaceAll(string(r.Outcome), "_", " ")
+	if r.Stale > 0 {
+		outcome += " (" + strconv.Itoa(r.Stale) + " stale)"
 	}
+	return []string{r.Scenario, outcome, r.Stops, strconv.Itoa(r.MostOut), strconv.Itoa(r.StayOut), clock(r.TimeMS)}
 }
 
 // clock writes a simulated time to the second, since the durations are only assumed.
@@ -124,3 +127,5 @@ const (
 func (s State) out() bool { return s == Updating || s == Down }
 
 func (l Lane) last() State { return l.Changes[len(l.Changes)-1].State }
+
+func (l Lane) stale() bool { return l.Status == executor.StatusUpdated && l.last() == Old }

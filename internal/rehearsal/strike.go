@@ -50,7 +50,9 @@ func (all strikes) afflict(f *sim.Fleet, record *recorder) {
 		if record.ranBefore(i, version) {
 			return sim.Behaviour{}
 		}
-		return all.behaviour(i.ID)
+		behaviour := all.behaviour(i.ID)
+		record.tracks[i.ID].stale = behaviour.Stale
+		return behaviour
 	}
 	f.StepFails = func(i *sim.Instance, step manifest.Step) bool {
 		return nil != all.hit(failingStep, func(s *strike) bool {

@@ -180,7 +180,7 @@ func (t *terminal) legend() {
 
 func (t *terminal) conclusion(s *Scenario) {
 	paint := t.Removed
-	if s.Outcome == executor.Succeeded && s.StayOut == 0 {
+	if s.Outcome == executor.Succeeded && s.StayOut+s.Stale == 0 {
 		paint = t.Added
 	}
 	t.paragraph(paint, "", s.verdict())
@@ -188,6 +188,9 @@ func (t *terminal) conclusion(s *Scenario) {
 		t.paragraph(plain, "", "Why: "+s.Reason)
 	} else if s.StayOut > 0 {
 		t.paragraph(plain, "", "They went down after their last check, so the deploy would still exit 0.")
+	}
+	if s.Stale > 0 {
+		t.paragraph(plain, "", "Nothing noticed that an old process still serves. A live_version would.")
 	}
 	t.failures(slices.DeleteFunc(slices.Clone(s.Failures), func(f executor.Failure) bool { return f.Message == s.Reason }))
 	for _, struck := range s.Faults {
