@@ -11,13 +11,13 @@ import (
 	"github.com/fleetplan/fleetplan/planner"
 )
 
+const noChanges = "no changes"
+
 // Compare reports how head differs from base, which is nil for a first deploy.
 // The plan is head's, and says which instances the differences reach.
 func Compare(base, head *manifest.Deployment, plan *planner.Plan) (*Report, error) {
-	r := &Report{
-		Format: Format, Deployment: head.Name, Head: &Side{Revision: head.Revision}, Plan: plan,
-		Notes: []Note{}, Weakened: []Weakening{}, Destructive: destructions(plan), Values: []Value{}, Files: []File{},
-	}
+	r := newReport(head.Name, plan)
+	r.Head = &Side{Revision: head.Revision}
 	if base != nil {
 		r.Base = &Side{Revision: base.Revision}
 		c, err := newComparison(r, base, head)
@@ -31,6 +31,13 @@ func Compare(base, head *manifest.Deployment, plan *planner.Plan) (*Report, erro
 	r.Differs = base == nil || base.Revision != head.Revision || plan.HasWork() || len(r.Weakened)+len(r.Values) > 0
 	r.Summary = r.summary()
 	return r, nil
+}
+
+func newReport(deployment string, plan *planner.Plan) *Report {
+	return &Report{
+		Format: Format, Deployment: deployment, Plan: plan,
+		Notes: []Note{}, Weakened: []Weakening{}, Destructive: destructions(plan), Values: []Value{}, Files: []File{},
+	}
 }
 
 // side is one revision, ready to be compared.
@@ -170,7 +177,7 @@ func destructions(plan *planner.Plan) []Destruction {
 
 func (r *Report) summary() string {
 	if !r.Differs {
-		return "no changes"
+		return noChanges
 	}
 	var parts []string
 	if r.Base == nil {

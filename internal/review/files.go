@@ -66,6 +66,7 @@ func (c *comparison) rendered(old, group *manifest.Group) (map[string]*impact, e
 			}
 			for _, file := range changes[key].files {
 				files.add(file, instance)
+				impacts[job.Name].files = true
 			}
 			impacts[job.Name].add(changes[key].effect, c.work[instance.ID()].Action)
 		}

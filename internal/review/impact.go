@@ -102,6 +102,8 @@ type impact struct {
 	handlers []string
 	// unplanned counts instances on which the job differs, and that the plan does not touch.
 	unplanned int
+	// files says that a rendered file changes.
+	files bool
 }
 
 func (m *impact) add(e effect, action planner.Action) {

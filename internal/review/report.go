@@ -14,7 +14,7 @@ const Format = 1
 type Report struct {
 	Format     int    `json:"format"`
 	Deployment string `json:"deployment"`
-	// Base is nil for a first deploy.
+	// Base is nil for a first deploy, and Head if the manifest is gone.
 	Base *Side `json:"base"`
 	Head *Side `json:"head"`
 	// Differs says that the inputs mean something else, or that the plan has work.
@@ -27,6 +27,7 @@ type Report struct {
 	Values      []Value       `json:"values"`
 	Files       []File        `json:"files"`
 	Plan        *planner.Plan `json:"plan"`
+	Rehearsal   *Rehearsal    `json:"rehearsal,omitempty"`
 }
 
 // Side is one of the two revisions.

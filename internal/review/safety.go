@@ -145,7 +145,7 @@ func (c *comparison) weakenedGates(at place, before, after []manifest.Gate) {
 		gate := after[i]
 		if was, now := gateKind(old), gateKind(gate); was != "check" && was != now {
 			c.weaken(at.change(path, was, now), "the gate no longer asks what it did")
-		} else if was == now && was == "check" {
+		} else if was == "check" && now == "check" {
 			c.loosenedCheck(at, path+".check", old.Check, gate.Check)
 		}
 		if a, b := old.Prometheus, gate.Prometheus; a != nil && b != nil {

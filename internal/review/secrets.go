@@ -20,8 +20,9 @@ func (c *comparison) hideIfSecret(change *Change) {
 		return
 	}
 	prefix, suffix := change.To[:found[0][0]], change.To[found[len(found)-1][1]:]
-	plain, fits := strings.CutPrefix(change.From, prefix)
-	if plain, fits = strings.CutSuffix(plain, suffix); !fits || !strings.HasPrefix(change.From, prefix) {
+	plain, starts := strings.CutPrefix(change.From, prefix)
+	plain, ends := strings.CutSuffix(plain, suffix)
+	if !starts || !ends {
 		prefix, plain, suffix = "", change.From, ""
 	}
 	if strings.TrimSpace(secretPlaceholder.ReplaceAllString(plain, "")) == "" {

@@ -60,6 +60,18 @@ func (r *Report) Text(style view.Style) string {
 	return p.String()
 }
 
+// WholeText is Text, and then the batches and the rehearsal.
+func (r *Report) WholeText(style view.Style) string {
+	text := r.Text(style)
+	if r.Differs && r.Plan.HasWork() {
+		text += "\n" + style.Plan(r.Plan)
+	}
+	if r.Rehearsal != nil {
+		text += "\n" + style.Heading("Rehearsal") + "\n" + r.rehearsalTable()
+	}
+	return text
+}
+
 func (p *textPage) line(depth int, text string) {
 	p.WriteString(strings.Repeat("  ", depth) + text + "\n")
 }

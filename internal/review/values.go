@@ -177,11 +177,11 @@ func findJob(jobs []manifest.Job, name string) *manifest.Job {
 
 func (c *comparison) jobs(old, group *manifest.Group, impacts map[string]*impact) {
 	for _, job := range group.Jobs {
-		c.job(old, group, findJob(old.Jobs, job.Name), &job, impacts[job.Name].outcome())
+		c.job(old, group, findJob(old.Jobs, job.Name), &job, impacts[job.Name].outcome(), impacts[job.Name].files)
 	}
 	for _, errand := range group.Errands {
 		was := findJob(old.Errands, errand.Name)
-		c.job(old, group, was, &errand, Outcome{Consequence: "applies when the errand is next run"})
+		c.job(old, group, was, &errand, Outcome{Consequence: "applies when the errand is next run"}, false)
 		c.errandFiles(place{group.Name, errand.Name}, was, &errand)
 	}
 	at := place{group: group.Name}
@@ -208,7 +208,7 @@ func (c *comparison) jobs(old, group *manifest.Group, impacts map[string]*impact
 	}
 }
 
-func (c *comparison) job(old, group *manifest.Group, was, job *manifest.Job, outcome Outcome) {
+func (c *comparison) job(old, group *manifest.Group, was, job *manifest.Job, outcome Outcome, filesChange bool) {
 	at := place{group.Name, job.Name}
 	if was == nil {
 		was = &manifest.Job{Name: job.Name, ForceHandlers: true}
@@ -228,7 +228,13 @@ func (c *comparison) job(old, group *manifest.Group, was, job *manifest.Job, out
 		}
 		c.addValue(value)
 	}
-	c.settings(at, jobTree(*was), jobTree(*job), func(string) Outcome { return outcome })
+	c.settings(at, jobTree(*was), jobTree(*job), func(path string) Outcome {
+		// Where a file explains the restart, a check that changes beside it is not to blame.
+		if filesChange && outcome.Affected > 0 && !strings.Contains(path, "steps") && !strings.Contains(path, "handlers[") {
+			return Outcome{Consequence: "applies to " + view.Count(outcome.Affected, "instance"), Affected: outcome.Affected}
+		}
+		return outcome
+	})
 }
 
 // jobTree leaves out the version, and an expect that only repeats it.
