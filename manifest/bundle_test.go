@@ -36,7 +36,10 @@ func sameRendering(t *testing.T, got, want *Deployment) {
 	for _, reveal := range []bool{false, true} {
 		gotJobs, wantJobs := firstJobs(t, got, reveal), firstJobs(t, want, reveal)
 		equal(t, "the jobs", asJSON(t, gotJobs), asJSON(t, wantJobs))
-		equal(t, "the digest", gotJobs[0].Digest, wantJobs[0].Digest)
+		// An autoscaled group has no instances yet.
+		if len(wantJobs) > 0 {
+			equal(t, "the digest", gotJobs[0].Digest, wantJobs[0].Digest)
+		}
 	}
 }
 

@@ -1,0 +1,3 @@
+- type: replace
+  path: /instance_groups/name=zookeeper/jobs/name=zookeeper/properties/max_client_connections?
+  value: ((max_client_connections))

@@ -1,0 +1,3 @@
+- type: replace
+  path: /instance_groups/name=zookeeper/networks
+  value: [{name: private}]
