@@ -54,15 +54,15 @@ func startZooKeeper(t *testing.T, id int, config string) (kill func()) {
 	dir := t.TempDir()
 	writeFile(t, dir, "myid", fmt.Sprint(id))
 	file := writeFile(t, dir, "zoo.cfg", "tickTime=500\ninitLimit=60\nsyncLimit=60\nadmin.enableServer=false\ndataDir="+dir+"\n"+config)
-	classes := "/usr/share/java/" + strings.Join([]string{"zookeeper", "slf4j-simple", "netty-all", "netty-handler", "netty-transport-native-epoll"}, ".jar:/usr/share/java/") + ".jar"
+	classes := "/usr/share/java/" + strings.Join([]string{"zookeeper", "slf4j-simple", "netty-all", "netty-codec", "netty-handler", "netty-transport-native-epoll"}, ".jar:/usr/share/java/") + ".jar"
 	return daemon(t, "java", "-Xmx64m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classes, "org.apache.zookeeper.server.quorum.QuorumPeerMain", file)
 }
 
-// zooKeeperScript stands for the Debian package, which puts nothing on PATH.
-const zooKeeperScript = "/usr/share/zookeeper/bin/zkServer.sh"
+// zooKeeperPackage stands for the Debian package, which puts only this on PATH.
+const zooKeeperPackage = "zooinspector"
 
 func TestRealZooKeeperWithTLS(t *testing.T) {
-	testbed.Need(t, "java", zooKeeperScript)
+	testbed.Need(t, "java", zooKeeperPackage)
 	t.Parallel()
 	identity, dir := newIdentity(), t.TempDir()
 	config := "serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory\n4lw.commands.whitelist=srvr,mntr,conf\n" +
@@ -106,7 +106,7 @@ func TestRealZooKeeperWithTLS(t *testing.T) {
 }
 
 func TestRealZooKeeperAlone(t *testing.T) {
-	testbed.Need(t, "java", zooKeeperScript)
+	testbed.Need(t, "java", zooKeeperPackage)
 	t.Parallel()
 	startZooKeeper(t, 1, "clientPort=2181")
 	members := cluster{{Name: "a", ID: "127.0.0.1:2181"}}
