@@ -22,16 +22,34 @@ func scripted(dir, script string, timeout time.Duration) *Command {
 	return NewCommand(manifest.Cloud{Run: &manifest.Command{Shell: script, Folder: dir}, Timeout: timeout})
 }
 
-func TestExampleCommandConforms(t *testing.T) {
+func TestExampleCommandsConform(t *testing.T) {
 	if _, err := exec.LookPath("jq"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("the example needs jq")
+		t.Skip("the examples need jq")
 	}
-	providertest.Run(t, providertest.Subject{New: func(t *testing.T) fleet.Provider {
-		return NewCommand(manifest.Cloud{Timeout: patience, Run: &manifest.Command{
-			Args: []string{"./provider"}, Folder: "../../examples/command-provider", Env: map[string]string{"CLOUD": t.TempDir()},
-		}})
-	}})
+	example := func(name string, env map[string]string) fleet.Provider {
+		return NewCommand(manifest.Cloud{Timeout: patience, Run: &manifest.Command{Args: []string{"./provider"}, Folder: "../../examples/" + name, Env: env}})
+	}
+	providertest.Run(t, providertest.Subject{
+		New: func(t *testing.T) fleet.Provider {
+			return example("command-provider", map[string]string{"CLOUD": t.TempDir()})
+		},
+		NewAutoscaled: func(t *testing.T, _ fleet.Scope) fleet.Provider {
+			dir := t.TempDir()
+			must(t, os.WriteFile(filepath.Join(dir, "workers"), []byte(workersInAFile), 0o755))
+			must(t, os.WriteFile(filepath.Join(dir, "workers.list"), []byte("w1 192.0.2.1 v1\nw2 192.0.2.2 v1\n"), 0o644))
+			return example("swarm-workers", map[string]string{"PATH": dir + ":" + os.Getenv("PATH")})
+		},
+	})
 }
+
+const workersInAFile = `#!/bin/sh
+case $1 in
+template) echo v2 ;;
+list) cat "$0.list" ;;
+add) echo "$2 192.0.2.9 v2" >>"$0.list" ;;
+remove) grep -v "^$2 " "$0.list" >"$0.new" && mv "$0.new" "$0.list" ;;
+esac
+`
 
 func TestCommandRequests(t *testing.T) {
 	dir := t.TempDir()
