@@ -15,12 +15,16 @@ type candidate struct {
 	standing roster.Standing
 	zone     string
 	rank     int
+	lot      uint64
+	// reviewed is the batch of a reviewed plan that holds it, if any.
+	reviewed *Batch
 }
 
 // batcher cuts a group's candidates into batches, as if each batch succeeded.
 type batcher struct {
 	update   manifest.Update
 	size     int
+	canaries int
 	capacity roster.Capacity
 
 	batches []Batch
@@ -29,38 +33,60 @@ type batcher struct {
 	blocked string
 }
 
+// follow keeps to a reviewed plan. Its canaries that have finished are not made up for.
+func (b *batcher) follow(reviewed *Group, candidates []candidate) {
+	at := map[string]*candidate{}
+	for i := range candidates {
+		at[candidates[i].work.ID] = &candidates[i]
+	}
+	b.canaries = 0
+	rank := 0
+	for i, batch := range reviewed.Batches {
+		for _, work := range batch.Instances {
+			if c := at[work.ID]; c != nil {
+				c.rank, c.reviewed = rank, &reviewed.Batches[i]
+				if rank++; batch.Kind == CanaryBatch {
+					b.canaries++
+				}
+			}
+		}
+	}
+}
+
 func (b *batcher) cut(candidates []candidate) {
 	b.order(candidates)
-	firstAdoption := slices.IndexFunc(candidates, func(c candidate) bool { return c.work.Action == Adopt })
-	if firstAdoption < 0 {
-		firstAdoption = len(candidates)
+	firstPassive := slices.IndexFunc(candidates, func(c candidate) bool { return c.work.Passive() })
+	if firstPassive < 0 {
+		firstPassive = len(candidates)
 	}
-	queue, adoptions := candidates[:firstAdoption], candidates[firstAdoption:]
+	queue, passive := candidates[:firstPassive], candidates[firstPassive:]
 
-	if b.update.Canaries.N > 0 && len(queue) > 0 {
-		limit := b.batchSize(b.update.Canaries)
-		canaries := alike(queue, limit)
+	if b.canaries > 0 && len(queue) > 0 {
+		canaries := alike(queue, b.canaries)
 		for left := canaries; len(left) > 0; {
-			left = left[b.add(CanaryBatch, left, limit):]
+			left = left[b.add(CanaryBatch, left, b.canaries):]
 		}
 		queue = queue[len(canaries):]
 	}
-	for _, rest := range [][]candidate{queue, adoptions} {
+	for _, rest := range [][]candidate{queue, passive} {
 		for len(rest) > 0 {
 			limit := b.batchSize(b.update.MaxInFlight[min(b.ramp, len(b.update.MaxInFlight)-1)])
+			if reviewed := rest[0].reviewed; reviewed != nil {
+				limit = reviewed.MaxInFlight
+			}
 			b.ramp++
 			rest = rest[b.add(UpdateBatch, alike(rest, limit), limit):]
 		}
 	}
 }
 
-// order puts broken instances first and adoptions, which prove nothing, last.
+// order puts broken instances first and passive work, which proves nothing, last.
 // The sort is stable, so names keep their natural order.
 func (b *batcher) order(candidates []candidate) {
 	floorNeedsUnproven := b.capacity.Working <= b.capacity.Floor
 	urgency := func(c candidate) int {
 		switch {
-		case c.work.Action == Adopt:
+		case c.work.Passive():
 			return 3
 		case c.standing == roster.Broken:
 			return 0
@@ -71,18 +97,21 @@ func (b *batcher) order(candidates []candidate) {
 		}
 	}
 	slices.SortStableFunc(candidates, func(x, y candidate) int {
-		return cmp.Or(cmp.Compare(urgency(x), urgency(y)), cmp.Compare(x.rank, y.rank), natural.Compare(x.zone, y.zone))
+		return cmp.Or(cmp.Compare(urgency(x), urgency(y)), cmp.Compare(x.rank, y.rank), natural.Compare(x.zone, y.zone), cmp.Compare(x.lot, y.lot))
 	})
 }
 
 func (b *batcher) batchSize(count manifest.Count) int { return max(1, count.Floor(b.size)) }
 
-// alike returns the first candidates that may share a batch: broken ones, or those of one zone.
+// alike returns the first candidates that may share a batch: broken ones, or those of one zone and one reviewed batch.
 func alike(queue []candidate, limit int) []candidate {
-	repair := queue[0].standing == roster.Broken
-	n := 1
-	for n < min(limit, len(queue)) && (queue[n].standing == roster.Broken) == repair && (repair || queue[n].zone == queue[0].zone) {
-		n++
+	head, n := queue[0], 1
+	repair := head.standing == roster.Broken
+	for ; n < min(limit, len(queue)); n++ {
+		next := queue[n]
+		if (next.standing == roster.Broken) != repair || !repair && (next.zone != head.zone || next.reviewed != head.reviewed) {
+			break
+		}
 	}
 	return queue[:n]
 }
@@ -104,7 +133,7 @@ func (b *batcher) add(kind Kind, candidates []candidate, limit int) int {
 	}
 	out := 0
 	for _, c := range candidates {
-		if c.work.Action != Adopt {
+		if !c.work.Passive() {
 			if !b.capacity.Take(c.standing) {
 				break
 			}
@@ -119,33 +148,4 @@ func (b *batcher) add(kind Kind, candidates []candidate, limit int) int {
 	b.capacity.Working += out
 	b.batches = append(b.batches, batch)
 	return len(batch.Instances)
-}
-
-// worstCaseOut supposes that the whole failure budget is spent just before each batch.
-func worstCaseOut(group Group) int {
-	var worst, repairs, earlier, stretch int
-	for i, batch := range group.Batches {
-		if batch.Instances[0].Action == Adopt {
-			continue
-		}
-		if i > 0 && !batch.Continues(group.Batches[i-1]) {
-			stretch = 0
-		}
-		stretch += len(batch.Instances)
-		inFlight := len(batch.Instances)
-		if group.Window == Sliding && batch.Kind != CanaryBatch {
-			inFlight = min(batch.MaxInFlight, stretch)
-		}
-		failed := 0
-		if batch.Kind != CanaryBatch {
-			earlier += len(batch.Instances)
-			failed = min(group.MaxFailures, earlier-inFlight)
-		}
-		if batch.Repair {
-			repairs += len(batch.Instances)
-		} else {
-			worst = max(worst, min(inFlight+failed, group.Size-group.MinAvailable))
-		}
-	}
-	return max(worst, repairs)
 }

@@ -1,11 +1,12 @@
 package planner
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/fleetplan/fleetplan/internal/natural"
 	"github.com/fleetplan/fleetplan/internal/roster"
 	"github.com/fleetplan/fleetplan/manifest"
 )
@@ -13,50 +14,60 @@ import (
 // Compile plans the way from what a fleet has to what a deployment wants.
 // The same arguments give the same plan, byte for byte.
 func Compile(want *manifest.Deployment, have Snapshot, opts Options) (*Plan, error) {
-	selection, err := roster.Select(want, opts.Instances, opts.Exclude)
+	c := compiler{unplaced: want, want: Place(want, have), have: have.migrated(want), opts: opts, warnings: []string{}}
+	c.departed = c.findDeparted()
+	var err error
+	if c.selection, err = roster.Select(c.want, opts.Instances, opts.Exclude, slices.Collect(maps.Keys(c.departed))...); err != nil {
+		return nil, err
+	}
+	indexes, err := roster.Indexes(c.want, c.have.Indexes)
 	if err != nil {
 		return nil, err
 	}
-	indexes, err := roster.Indexes(want, have.Indexes)
-	if err != nil {
+	c.renderer = c.want.Renderer(indexes)
+	if c.scopes, err = c.hookScopes(indexes); err != nil {
 		return nil, err
 	}
-	c := compiler{
-		have: have, opts: opts, selection: selection,
-		renderer: want.Renderer(indexes), whole: newScope(""), warnings: []string{},
-	}
-	plan := &Plan{Format: Format, Deployment: want.Name, Revision: want.Revision, Releases: want.Releases, Groups: []Group{}}
-	for _, group := range want.Groups {
+
+	plan := &Plan{Format: Format, Deployment: want.Name, Revision: want.Revision, Releases: want.Releases, Groups: []Group{}, from: c.have}
+	for _, group := range c.want.Groups {
 		planned, err := c.group(group)
 		if err != nil {
 			return nil, err
 		}
 		plan.Groups = append(plan.Groups, planned)
 	}
-	plan.Hooks = c.dueHooks(c.whole, want.Before, want.After)
-	c.warnOfDeparted(indexes)
+	c.planDeletions(plan)
+	plan.Hooks = c.dueHooks("", want.Before, want.After)
+	if plan.Followers, err = c.followers(plan, indexes); err != nil {
+		return nil, err
+	}
+	c.warnOfRename(plan)
 	plan.Warnings = c.warnings
 	plan.Digest = digestOf(plan)
 	return plan, nil
 }
 
 type compiler struct {
-	have      Snapshot
-	opts      Options
-	selection roster.Selection
-	renderer  *manifest.Renderer
-	whole     *scope
-	warnings  []string
+	// want is unplaced with the machines that the fleet has.
+	unplaced, want *manifest.Deployment
+	have           Snapshot
+	opts           Options
+	selection      roster.Selection
+	renderer       *manifest.Renderer
+	departed       map[string]bool
+	scopes         map[string]*scope
+	warnings       []string
 }
 
-func (c *compiler) warnf(format string, args ...any) {
-	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+func (c *compiler) selected(id string) bool {
+	return c.selection.Of(id) == roster.Selected && !c.have.Instances[id].Spared
 }
 
 func (c *compiler) group(group *manifest.Group) (Group, error) {
 	update, size := c.overridden(group.Update), len(group.Hosts)
 	planned := Group{
-		Name: group.Name, Size: size, Window: Batched, Serial: update.Serial,
+		Name: group.Name, Size: size, Window: Batched, Serial: update.Serial, Batches: []Batch{},
 		MaxFailures:  update.MaxFailures.Floor(size),
 		MinAvailable: update.MinAvailable.Ceil(size),
 		MinHealthyMS: update.MinHealthyTime.Milliseconds(),
@@ -64,9 +75,11 @@ func (c *compiler) group(group *manifest.Group) (Group, error) {
 	if update.Sliding {
 		planned.Window = Sliding
 	}
+	if group.Errand {
+		return planned, nil
+	}
 
-	b := batcher{update: update, size: size, capacity: roster.Capacity{Floor: planned.MinAvailable}, batches: []Batch{}}
-	own, anySelected := newScope(group.Name), false
+	capacity, steps, anySelected := roster.Capacity{Floor: planned.MinAvailable}, newForecast(group), false
 	var candidates []candidate
 	for _, instance := range c.renderer.Instances(group) {
 		jobs, err := c.renderer.Jobs(instance)
@@ -75,33 +88,53 @@ func (c *compiler) group(group *manifest.Group) (Group, error) {
 		}
 		id := instance.ID()
 		state := c.have.Instances[id]
-		selected := c.selection.Of(id) == roster.Selected && !state.Unreachable
-		anySelected = anySelected || selected
-		leftBehind := !selected && !upToDate(jobs, state)
-		own.include(id, jobs, leftBehind)
-		c.whole.include(id, jobs, leftBehind)
-
 		standing := state.standing()
-		b.capacity.Add(standing)
-		if !selected || len(jobs) == 0 {
+		capacity.Add(standing)
+		if !c.selected(id) || c.departed[id] {
+			if !upToDate(jobs, state) {
+				c.leaveBehind(group.Name, id)
+			}
 			continue
 		}
-		if work := workFor(id, jobs, state, c.opts.Restart); len(work.Reasons) > 0 {
-			candidates = append(candidates, candidate{work, standing, instance.Host.AZ, c.selection.Rank(id)})
+		anySelected = true
+		if work := workFor(instance, jobs, state, c.opts); len(work.Reasons) > 0 {
+			candidates = append(candidates, candidate{work: work, standing: standing, zone: instance.Host.AZ, rank: c.selection.Rank(id), lot: c.lot(id)})
+			steps.add(work, jobs, state)
+		} else {
+			c.warnOfCurrentMachine(instance)
 		}
 	}
 
+	if len(candidates) > 0 {
+		planned.Arithmetic = append(c.resolveWatches(group, &update), sums(update, size)...)
+		planned.Steps = steps.list()
+		c.batch(&planned, update, capacity, candidates)
+		c.warnOfWeakSettings(group, planned)
+	}
+	if anySelected {
+		planned.Hooks = c.dueHooks(group.Name, group.Before, group.After)
+	}
+	c.warnOfUnverified(group)
+	return planned, nil
+}
+
+func (c *compiler) batch(planned *Group, update manifest.Update, capacity roster.Capacity, candidates []candidate) {
+	b := batcher{update: update, size: planned.Size, capacity: capacity}
+	if b.canaries = update.Canaries.N; b.canaries > 0 {
+		b.canaries = b.batchSize(update.Canaries)
+	}
+	if reviewed := c.have.Reviewed.group(planned.Name); reviewed != nil {
+		b.follow(reviewed, candidates)
+	}
+	if c.have.CanariesPassed[planned.Name] {
+		b.canaries = 0
+	}
 	b.cut(candidates)
 	planned.Batches = b.batches
-	planned.WorstCaseOut = worstCaseOut(planned)
-	if anySelected {
-		planned.Hooks = c.dueHooks(own, group.Before, group.After)
-	}
+	planned.WorstCaseOut, planned.WatchTotalMS = worstCaseOut(*planned), watchTotal(*planned)
 	if b.blocked != "" {
-		c.warnf("%s: the rollout will halt at %s, because too few others are in service to keep min_available %d", group.Name, b.blocked, planned.MinAvailable)
+		c.warnf("%s: the rollout will halt at %s, because too few others are in service to keep min_available %d", planned.Name, b.blocked, planned.MinAvailable)
 	}
-	c.warnOfJobs(group)
-	return planned, nil
 }
 
 func (c *compiler) overridden(update manifest.Update) manifest.Update {
@@ -114,43 +147,17 @@ func (c *compiler) overridden(update manifest.Update) manifest.Update {
 	return update
 }
 
+// lot is an instance's place in a shuffle. It does not depend on which others have work.
+func (c *compiler) lot(id string) uint64 {
+	if c.opts.Shuffle == nil {
+		return 0
+	}
+	sum := sha256.Sum256(fmt.Append(nil, *c.opts.Shuffle, " ", id))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
 func upToDate(jobs []manifest.Job, state InstanceState) bool {
 	return !state.Unfinished && !slices.ContainsFunc(jobs, func(job manifest.Job) bool {
 		return state.Jobs[job.Name].Digest != job.Digest
 	})
-}
-
-func (c *compiler) warnOfJobs(group *manifest.Group) {
-	removed := map[string]bool{}
-	for _, host := range group.Hosts {
-		for name := range c.have.Instances[group.ID(host.Name)].Jobs {
-			removed[name] = true
-		}
-	}
-	for _, job := range group.Jobs {
-		delete(removed, job.Name)
-		if job.LiveVersion == nil {
-			c.warnf("%s: job %s has no live_version, so what it really runs stays unverified", group.Name, job.Name)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(removed)) {
-		c.warnf("%s: job %s is no longer in the manifest; it is left as it is, not stopped", group.Name, name)
-	}
-}
-
-func (c *compiler) warnOfDeparted(current map[string]int) {
-	var departed []string
-	for id := range c.have.Indexes {
-		if _, stays := current[id]; !stays {
-			departed = append(departed, id)
-		}
-	}
-	if len(departed) == 0 {
-		return
-	}
-	who := slices.MinFunc(departed, natural.Compare)
-	if len(departed) > 1 {
-		who += fmt.Sprintf(" and %d more", len(departed)-1)
-	}
-	c.warnf("no longer in the manifest, and left as they are, not drained or stopped: %s", who)
 }

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/fleetplan/fleetplan/internal/roster"
 	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/planner"
 )
@@ -28,17 +28,9 @@ func load(t testing.TB, version, hosts, update string) *manifest.Deployment {
 // deployed is the snapshot that a successful rollout of d leaves.
 func deployed(t testing.TB, d *manifest.Deployment) planner.Snapshot {
 	t.Helper()
-	indexes, err := roster.Indexes(d, nil)
+	snapshot, err := planner.Deployed(d, nil)
 	if err != nil {
 		t.Fatal(err)
-	}
-	snapshot, renderer := planner.Snapshot{Indexes: indexes, Instances: map[string]planner.InstanceState{}}, d.Renderer(indexes)
-	for _, instance := range renderer.Instances(d.Groups[0]) {
-		jobs, err := renderer.Jobs(instance)
-		if err != nil {
-			t.Fatal(err)
-		}
-		snapshot.Instances[instance.ID()] = planner.InstanceState{Jobs: map[string]planner.JobState{"app": {Version: jobs[0].Version, Digest: jobs[0].Digest}}}
 	}
 	return snapshot
 }
@@ -124,7 +116,7 @@ func TestReasons(t *testing.T) {
 		{func(_ *state, j *job) { j.Version, j.Digest = "1.9", "other" }, planner.Update, "app: version 1.9 -> 1.10"},
 		{func(_ *state, j *job) { j.Digest = "other" }, planner.Update, "app: inputs changed"},
 		{func(_ *state, j *job) { j.SecretsChanged = true }, planner.Update, "app: a secret changed"},
-		{func(_ *state, j *job) { j.Drift = []string{"/etc/app.conf"} }, planner.Update, "app: drifted: /etc/app.conf"},
+		{func(_ *state, j *job) { j.Drift = map[string]string{"/etc/app.conf": "missing"} }, planner.Update, "app: drifted: /etc/app.conf (missing)"},
 		{func(s *state, _ *job) { s.Unfinished = true }, planner.Update, "its last update did not finish"},
 		{func(_ *state, j *job) { j.Owed = []string{"restart"} }, planner.Restart, "app: owes restart"},
 		{func(_ *state, j *job) { j.WrongVersion = "it runs 1.9" }, planner.Restart, "app: it runs 1.9"},
@@ -147,7 +139,7 @@ func TestHostOrderDoesNotChangeThePlan(t *testing.T) {
 	plan := func(hosts string) *planner.Plan {
 		return compile(t, load(t, "1", hosts, "max_in_flight: 2"), planner.Snapshot{}, planner.Options{})
 	}
-	if diff := cmp.Diff(plan(`"h[1:4]"`), plan("h3, h1, h4, h2"), cmp.AllowUnexported(planner.Plan{})); diff != "" {
+	if diff := cmp.Diff(plan(`"h[1:4]"`), plan("h3, h1, h4, h2"), cmpopts.IgnoreUnexported(planner.Plan{})); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -1,10 +1,12 @@
 package planner
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"hash"
+	"io"
 
 	"github.com/fleetplan/fleetplan/manifest"
 )
@@ -14,44 +16,62 @@ import (
 // Hooks run once for what their scope is to run. Pacing is left out of that, so
 // rerunning a halted rollout with a longer watch does not migrate twice.
 type scope struct {
-	group   string
 	content hash.Hash
 	// behind is the first instance that this run leaves off the revision.
 	behind string
 }
 
-func newScope(group string) *scope { return &scope{group: group, content: sha256.New()} }
-
-func (s *scope) include(id string, jobs []manifest.Job, leftBehind bool) {
-	line := id
-	for _, job := range jobs {
-		line += " " + job.Name + "=" + job.Digest
+// hookScopes returns each group's scope by its name, and the deployment's by none.
+// They go by the deployment without its machines, so a new address is no reason to run a hook.
+func (c *compiler) hookScopes(indexes map[string]int) (map[string]*scope, error) {
+	d := c.unplaced
+	scopes := map[string]*scope{"": {content: sha256.New()}}
+	hooks := len(d.Before) + len(d.After)
+	for _, group := range d.Groups {
+		scopes[group.Name] = &scope{content: sha256.New()}
+		hooks += len(group.Before) + len(group.After)
 	}
-	s.content.Write([]byte(line + "\n"))
-	if leftBehind && s.behind == "" {
-		s.behind = id
+	if hooks == 0 {
+		return scopes, nil
+	}
+	rendered, err := digests(d, indexes)
+	for _, group := range d.Groups {
+		out := io.MultiWriter(scopes[""].content, scopes[group.Name].content)
+		if group.Machines != nil && group.Machines.Autoscaled {
+			_, _ = fmt.Fprintln(out, group.Name, digestOf(group.Jobs))
+		}
+		for _, host := range group.Hosts {
+			_, _ = fmt.Fprintln(out, group.ID(host.Name), rendered[group.ID(host.Name)])
+		}
+	}
+	return scopes, err
+}
+
+func (c *compiler) leaveBehind(group, id string) {
+	for _, s := range []*scope{c.scopes[""], c.scopes[group]} {
+		s.behind = cmp.Or(s.behind, id)
 	}
 }
 
-func (c *compiler) dueHooks(s *scope, before, after []manifest.Step) Hooks {
-	hooks := Hooks{Before: c.due(s, "before", before), After: c.due(s, "after", after)}
-	if s.behind != "" {
+func (c *compiler) dueHooks(group string, before, after []manifest.Step) Hooks {
+	hooks := Hooks{Before: c.due(group, "before", before), After: c.due(group, "after", after)}
+	if behind := c.scopes[group].behind; behind != "" {
 		for _, hook := range hooks.After {
-			c.warnf("hook %s stays owed until every instance is up to date; this run leaves out %s", hook.ID, s.behind)
+			c.warnf("hook %s stays owed until every instance is up to date; this run leaves out %s", hook.ID, behind)
 		}
 		hooks.After = nil
 	}
 	return hooks
 }
 
-func (c *compiler) due(s *scope, when string, steps []manifest.Step) []Hook {
+func (c *compiler) due(group, when string, steps []manifest.Step) []Hook {
 	var due []Hook
 	for _, step := range steps {
 		id := when + "/" + step.Name
-		if s.group != "" {
-			id = s.group + ":" + id
+		if group != "" {
+			id = group + ":" + id
 		}
-		key := digestOf([]any{s.content.Sum(nil), step.Run, step.Unless, step.RunOn})
+		key := digestOf([]any{c.scopes[group].content.Sum(nil), step.Run, step.Unless, step.RunOn})
 		if c.have.HooksDone[id] != key {
 			due = append(due, Hook{Name: step.Name, ID: id, Key: key})
 		}

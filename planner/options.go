@@ -13,4 +13,8 @@ type Options struct {
 	Exclude   []string `json:"exclude,omitempty"`
 	// Restart runs every handler of every selected instance.
 	Restart bool `json:"restart,omitempty"`
+	// Recreate rebuilds every selected machine that a provider made.
+	Recreate bool `json:"recreate,omitempty"`
+	// Shuffle, if set, seeds the order of instances that are otherwise equal.
+	Shuffle *uint64 `json:"shuffle,omitempty"`
 }

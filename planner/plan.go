@@ -3,6 +3,7 @@
 package planner
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/fleetplan/fleetplan/manifest"
@@ -20,10 +21,12 @@ type Plan struct {
 	Revision string             `json:"revision"`
 	Releases []manifest.Release `json:"releases,omitempty"`
 	Hooks
-	Groups   []Group  `json:"groups"`
-	Warnings []string `json:"warnings"`
+	Groups []Group `json:"groups"`
+	// Followers are instances whose files hold the address of a machine that is replaced. They are updated if it changes.
+	Followers []string `json:"followers,omitempty"`
+	Warnings  []string `json:"warnings"`
 
-	runs map[string]map[string]string
+	from Snapshot
 }
 
 // Hooks are the before and after steps that are due.
@@ -52,7 +55,13 @@ type Group struct {
 	Window       Window `json:"window"`
 	Serial       bool   `json:"serial"`
 	MinHealthyMS int64  `json:"min_healthy_ms"`
+	// WatchTotalMS is the least and the most time in watches, if every batch leaves whole.
+	WatchTotalMS [2]int64 `json:"watch_total_ms"`
+	// Arithmetic shows people how percentages and auto watches were resolved.
+	Arithmetic []string `json:"arithmetic,omitempty"`
+	Steps      []Step   `json:"steps,omitempty"`
 	Hooks
+	// Batches that delete come last, and run when every group has been updated.
 	Batches []Batch `json:"batches"`
 }
 
@@ -94,8 +103,29 @@ type Instance struct {
 	// Reasons are for people. Nothing depends on their wording.
 	Reasons []string `json:"reasons"`
 	// Jobs are the jobs with work. With none, the instance only returns to its pools.
-	Jobs []JobWork `json:"jobs"`
+	Jobs    []JobWork   `json:"jobs"`
+	Machine MachineWork `json:"machine,omitempty"`
 }
+
+// Passive says that the work is only bookkeeping, and takes nothing out of service.
+func (i Instance) Passive() bool { return i.Action == Adopt || i.Action == Rename }
+
+// Deletes says that the work removes the instance, or a job from it.
+func (i Instance) Deletes() bool {
+	return i.Action == Delete || slices.ContainsFunc(i.Jobs, func(job JobWork) bool { return job.Delete })
+}
+
+// MachineWork is what a provider is to do for an instance.
+type MachineWork string
+
+// The kinds of work on a machine.
+const (
+	CreateMachine   MachineWork = "create"
+	RecreateMachine MachineWork = "recreate"
+	// ChangeDisk stops the jobs, and attaches, resizes or orphans the persistent disk.
+	ChangeDisk    MachineWork = "change_disk"
+	DeleteMachine MachineWork = "delete"
+)
 
 // Action sums up an instance's work.
 type Action string
@@ -121,6 +151,44 @@ type JobWork struct {
 	Repair bool `json:"repair,omitempty"`
 	// Restart runs all the handlers, whatever the steps do.
 	Restart bool `json:"restart,omitempty"`
+	// Delete runs the job's drain and stop steps, and forgets it.
+	Delete bool `json:"delete,omitempty"`
+}
+
+// Work yields every instance's work, group by group.
+func (p *Plan) Work() iter.Seq[Instance] {
+	return func(yield func(Instance) bool) {
+		for _, group := range p.Groups {
+			for work := range group.Work() {
+				if !yield(work) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Work yields every instance's work, batch by batch.
+func (g Group) Work() iter.Seq[Instance] {
+	return func(yield func(Instance) bool) {
+		for _, batch := range g.Batches {
+			for _, work := range batch.Instances {
+				if !yield(work) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// group is nil if the plan is nil, or has no such group.
+func (p *Plan) group(name string) *Group {
+	if p != nil {
+		if at := slices.IndexFunc(p.Groups, func(g Group) bool { return g.Name == name }); at >= 0 {
+			return &p.Groups[at]
+		}
+	}
+	return nil
 }
 
 // AllHooks lists the hooks that are due, the deployment's and its groups'.
@@ -144,5 +212,5 @@ func (p *Plan) HasWork() bool {
 
 // Continues says whether a sliding window may run on from the previous batch into this one.
 func (b Batch) Continues(previous Batch) bool {
-	return b.Kind == UpdateBatch && previous.Kind == UpdateBatch && b.Repair == previous.Repair && b.Zone == previous.Zone
+	return b.Kind != CanaryBatch && previous.Kind == b.Kind && b.Repair == previous.Repair && b.Zone == previous.Zone
 }

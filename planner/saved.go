@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/fleetplan/fleetplan/internal/roster"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
@@ -17,8 +16,8 @@ type Saved struct {
 	Bundle *manifest.Bundle `json:"bundle"`
 	// Base is set for a plan that was made against a revision and not a fleet.
 	Base *manifest.Bundle `json:"base,omitempty"`
-	// Runs is otherwise what the plan took the fleet to run: a digest for each job of each instance.
-	Runs map[string]map[string]string `json:"runs,omitempty"`
+	// Runs is otherwise what the plan took each instance to run.
+	Runs map[string]Runs `json:"runs,omitempty"`
 }
 
 // Save returns the plan of want, made with opts, in the form for a file.
@@ -28,7 +27,7 @@ func (p *Plan) Save(want, base *manifest.Deployment, opts Options) *Saved {
 	if base != nil {
 		saved.Base = portable(base)
 	} else {
-		saved.Runs = p.runs
+		saved.Runs = p.from.runs()
 	}
 	return saved
 }
@@ -62,35 +61,4 @@ func ParseSaved(data []byte) (*Saved, error) {
 		return nil, errors.New("the plan is damaged: it holds another revision than it names")
 	}
 	return saved, nil
-}
-
-// Deployed is the snapshot of a sound fleet that runs d. Indexes that are known, if any, are by ID.
-func Deployed(d *manifest.Deployment, known map[string]int) (Snapshot, error) {
-	indexes, err := roster.Indexes(d, known)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	snapshot := Snapshot{Indexes: indexes, Instances: map[string]InstanceState{}, HooksDone: map[string]string{}}
-	renderer := d.Renderer(indexes)
-	for _, group := range d.Groups {
-		for _, instance := range renderer.Instances(group) {
-			jobs, err := renderer.Jobs(instance)
-			if err != nil {
-				return Snapshot{}, err
-			}
-			state := InstanceState{Jobs: make(map[string]JobState, len(jobs))}
-			for _, job := range jobs {
-				state.Jobs[job.Name] = JobState{Version: job.Version, Digest: job.Digest, Previous: &job}
-			}
-			snapshot.Instances[instance.ID()] = state
-		}
-	}
-	rest, err := Compile(d, snapshot, Options{})
-	if err != nil {
-		return Snapshot{}, err
-	}
-	for _, hook := range rest.AllHooks() {
-		snapshot.HooksDone[hook.ID] = hook.Key
-	}
-	return snapshot, nil
 }

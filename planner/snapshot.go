@@ -1,23 +1,50 @@
 package planner
 
 import (
+	"maps"
+	"strings"
+	"time"
+
 	"github.com/fleetplan/fleetplan/internal/roster"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
-// Snapshot is what is known of a fleet. In the zero value every instance is new.
+// Snapshot is what is known of a fleet, and of a rollout that is under way there. In the zero value every instance is new.
 type Snapshot struct {
-	// Instances and Indexes are by ID. Indexes also lists members that the manifest no longer has.
+	// Instances and Indexes are by ID. They also list members that the manifest no longer has.
 	Instances map[string]InstanceState
 	Indexes   map[string]int
 	// HooksDone maps a hook's ID to the key that it last succeeded for.
 	HooksDone map[string]string
+	// Starts holds each job's longest recorded start-up, by group/job.
+	Starts map[string]Start
+
+	// CanariesPassed names the groups that have had their canaries for this revision.
+	CanariesPassed map[string]bool
+	// Reviewed, if set, is a plan whose order and batches are to be kept.
+	Reviewed *Plan
+}
+
+// Start is a start-up that was timed.
+type Start struct {
+	Took     time.Duration
+	Instance string
+	// On is the day, as YYYY-MM-DD.
+	On string
 }
 
 // InstanceState is one instance's ledger, and what was seen on its host.
 type InstanceState struct {
 	Jobs map[string]JobState
-	// Unreachable instances get no work.
+	// Machine is set where a provider has made one.
+	Machine *Machine
+	// RenamedFrom is the ID under which it is still recorded, if its group has migrated.
+	RenamedFrom string
+	// Spared instances get no work, whatever the options select.
+	Spared bool
+	// Unwanted instances are deleted, even if the manifest has them.
+	Unwanted bool
+	// Unreachable instances count as out of service.
 	Unreachable bool
 	// Unfinished says that its last update did not finish, and Failure why, if it failed.
 	Unfinished bool
@@ -28,22 +55,22 @@ type InstanceState struct {
 	OutOfPool string
 	// Serving says that it was seen in service.
 	Serving bool
-	// Restarted says that an unfinished run with Options.Restart is done with it.
-	Restarted bool
+	// Restarted and Recreated say that an unfinished run with that option is done with it.
+	Restarted, Recreated bool
 }
 
 // JobState is one job on one instance.
 type JobState struct {
-	// Version and Digest are what was last applied. Digest is empty if nothing was.
-	Version, Digest string
+	// Version and Digest are what was last applied, and Revision is where that came from. Digest is empty if nothing was.
+	Version, Digest, Revision string
 	// Previous is the job as it was then rendered, if that is known.
 	Previous *manifest.Job
 	// Unfinished says that an update of this job began and did not finish.
 	Unfinished     bool
 	Owed           []string
 	SecretsChanged bool
-	// Drift lists the managed files that differ, each with how.
-	Drift []string
+	// Drift says how each managed file or link differs from what is wanted, by its path. It is nil unless the host was read.
+	Drift map[string]string
 	// Unhealthy says which check fails. It is a check of the revision that the job
 	// runs or, where nothing was applied, of the new one.
 	Unhealthy string
@@ -54,7 +81,7 @@ type JobState struct {
 }
 
 func (s InstanceState) standing() roster.Standing {
-	applied := false
+	applied := s.Machine != nil && !s.Machine.Missing && len(s.Jobs) == 0
 	for _, job := range s.Jobs {
 		if job.Digest != "" && job.Unhealthy != "" {
 			return roster.Broken
@@ -71,4 +98,27 @@ func (s InstanceState) standing() roster.Standing {
 	default:
 		return roster.Unproven
 	}
+}
+
+// migrated files what is known of a group's former names under its present one.
+func (s Snapshot) migrated(want *manifest.Deployment) Snapshot {
+	renames := roster.RenamesOf(want)
+	if len(renames) == 0 {
+		return s
+	}
+	s.Indexes = roster.Migrate(renames, s.Indexes)
+	marked := maps.Clone(s.Instances)
+	for id, state := range s.Instances {
+		if renames.Current(id) != id {
+			state.RenamedFrom = id
+			marked[id] = state
+		}
+	}
+	s.Instances = roster.Migrate(renames, marked)
+	return s
+}
+
+func groupOf(id string) string {
+	group, _, _ := strings.Cut(id, "/")
+	return group
 }

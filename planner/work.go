@@ -2,13 +2,35 @@ package planner
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
-// workFor compares an instance's jobs with its state. There is work if there is a reason.
-func workFor(id string, jobs []manifest.Job, state InstanceState, restart bool) Instance {
+// workFor compares an instance with its state. There is work if there is a reason.
+func workFor(instance manifest.Instance, jobs []manifest.Job, state InstanceState, opts Options) Instance {
+	machine, reasons := machineWork(instance, state, opts.Recreate)
+	work := jobsWork(instance.ID(), jobs, state, opts.Restart && len(jobs) > 0)
+	work.Machine, work.Reasons = machine, append(reasons, work.Reasons...)
+	if machine != "" {
+		work.Action = map[MachineWork]Action{CreateMachine: Create, RecreateMachine: Recreate, ChangeDisk: Update}[machine]
+		work.Jobs = slices.DeleteFunc(work.Jobs, func(job JobWork) bool { return !job.Delete })
+		for _, job := range jobs {
+			work.Jobs = append(work.Jobs, JobWork{Name: job.Name, Repair: true, Restart: machine == ChangeDisk || opts.Restart})
+		}
+	}
+	if state.RenamedFrom != "" {
+		if len(work.Reasons) == 0 {
+			work.Action = Rename
+		}
+		work.Reasons = append(work.Reasons, "was in group "+groupOf(state.RenamedFrom))
+	}
+	return work
+}
+
+func jobsWork(id string, jobs []manifest.Job, state InstanceState, restart bool) Instance {
 	work := Instance{ID: id, Jobs: []JobWork{}}
 	restart = restart && !state.Restarted
 	if state.Unfinished {
@@ -18,7 +40,8 @@ func workFor(id string, jobs []manifest.Job, state InstanceState, restart bool) 
 		work.Reasons = append(work.Reasons, state.Drained)
 	}
 	returnsOnly := len(work.Reasons) > 0
-	if state.OutOfPool != "" {
+	// With no job to restart there is nothing to mend, and the last stage reports it.
+	if state.OutOfPool != "" && len(jobs) > 0 {
 		work.Reasons = append(work.Reasons, state.OutOfPool)
 	}
 	if restart {
@@ -51,7 +74,15 @@ func workFor(id string, jobs []manifest.Job, state InstanceState, restart bool) 
 		}
 	}
 
+	removed := removedJobs(jobs, state)
+	for _, name := range removed {
+		work.Jobs = append(work.Jobs, JobWork{Name: name, Delete: true})
+		work.Reasons = append(work.Reasons, name+": no longer in the manifest, so it is stopped")
+	}
+
 	switch {
+	case len(removed) > 0 || len(jobs) == 0:
+		work.Action = Update
 	case adopted == len(jobs) && !returnsOnly:
 		work.Action = Adopt
 	case applied+adopted == 0:
@@ -62,6 +93,16 @@ func workFor(id string, jobs []manifest.Job, state InstanceState, restart bool) 
 		work.Action = Update
 	}
 	return work
+}
+
+func removedJobs(jobs []manifest.Job, state InstanceState) (removed []string) {
+	for name := range state.Jobs {
+		if !slices.ContainsFunc(jobs, func(job manifest.Job) bool { return job.Name == name }) {
+			removed = append(removed, name)
+		}
+	}
+	slices.Sort(removed)
+	return removed
 }
 
 func unfinishedReason(failure string) string {
@@ -86,8 +127,8 @@ func changesOf(job manifest.Job, have JobState) []string {
 		return []string{"a secret changed"}
 	}
 	var drift []string
-	for _, file := range have.Drift {
-		drift = append(drift, "drifted: "+file)
+	for _, path := range slices.Sorted(maps.Keys(have.Drift)) {
+		drift = append(drift, "drifted: "+path+" ("+have.Drift[path]+")")
 	}
 	return drift
 }

@@ -24,6 +24,8 @@ type Entry struct {
 	Owe     []string `json:"owe,omitempty"`
 	Paid    []string `json:"paid,omitempty"`
 	Applied *Applied `json:"applied,omitempty"`
+	// Removed says that the job has been stopped for good.
+	Removed bool `json:"removed,omitempty"`
 	// Started and Done are about Step.
 	Step    string   `json:"step,omitempty"`
 	Started *Started `json:"started,omitempty"`
@@ -105,7 +107,9 @@ func (l *Ledger) Apply(e Entry) {
 	if e.Failure != "" {
 		l.Unfinished, l.Failure = true, e.Failure
 	}
-	if e.Job != "" {
+	if e.Removed {
+		delete(l.Jobs, e.Job)
+	} else if e.Job != "" {
 		l.job(e.Job).apply(e)
 	}
 }

@@ -58,6 +58,15 @@ type Applied struct {
 	Files       map[string]string `json:"files,omitempty"`
 	Health      []Check           `json:"health,omitempty"`
 	LiveVersion *LiveVersion      `json:"live_version,omitempty"`
+	// Drain and Stop are for when the manifest no longer has the job.
+	Drain []Step `json:"drain,omitempty"`
+	Stop  []Step `json:"stop,omitempty"`
+}
+
+// Step is spelled out or sealed by the same rule as a Check.
+type Step struct {
+	Step *manifest.Step `json:"step,omitempty"`
+	Seal string         `json:"seal,omitempty"`
 }
 
 // Check lets a later revision judge the job by this one's checks.

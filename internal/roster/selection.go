@@ -2,6 +2,7 @@ package roster
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/fleetplan/fleetplan/internal/diag"
@@ -26,12 +27,22 @@ type Selection struct {
 	excluded map[string]int
 }
 
-// Select matches terms, each a group, a host, an ID or a glob of one, against the deployment.
-func Select(d *manifest.Deployment, instances, exclude []string) (Selection, error) {
+// Select matches terms, each a group, a host, an ID or a glob of one, against
+// the deployment's instances and the IDs of those that have left it.
+func Select(d *manifest.Deployment, instances, exclude []string, departed ...string) (Selection, error) {
+	if len(instances)+len(exclude) == 0 {
+		return Selection{}, nil
+	}
+	ids := slices.Sorted(slices.Values(departed))
+	for _, group := range d.Groups {
+		for _, host := range group.Hosts {
+			ids = append(ids, group.ID(host.Name))
+		}
+	}
 	var problems diag.List
-	s := Selection{excluded: match(d, "--exclude", exclude, &problems)}
+	s := Selection{excluded: match(ids, "--exclude", exclude, &problems)}
 	if len(instances) > 0 {
-		s.ranks = match(d, "--instances", instances, &problems)
+		s.ranks = match(ids, "--instances", instances, &problems)
 	}
 	return s, problems.Err()
 }
@@ -50,7 +61,7 @@ func (s Selection) Of(id string) Choice {
 // Rank is the position of the first term that selects the instance.
 func (s Selection) Rank(id string) int { return s.ranks[id] }
 
-func match(d *manifest.Deployment, flag string, terms []string, problems *diag.List) map[string]int {
+func match(ids []string, flag string, terms []string, problems *diag.List) map[string]int {
 	ranks := map[string]int{}
 	for rank, term := range terms {
 		if _, err := path.Match(term, ""); err != nil || strings.TrimSpace(term) == "" {
@@ -58,21 +69,17 @@ func match(d *manifest.Deployment, flag string, terms []string, problems *diag.L
 			continue
 		}
 		found := false
-		for _, group := range d.Groups {
-			wholeGroup := matches(term, group.Name)
-			for _, host := range group.Hosts {
-				id := group.ID(host.Name)
-				if !wholeGroup && !matches(term, host.Name) && !matches(term, id) {
-					continue
-				}
-				found = true
-				if _, ranked := ranks[id]; !ranked {
-					ranks[id] = rank
-				}
+		for _, id := range ids {
+			if group, name, _ := strings.Cut(id, "/"); !matches(term, group) && !matches(term, name) && !matches(term, id) {
+				continue
+			}
+			found = true
+			if _, ranked := ranks[id]; !ranked {
+				ranks[id] = rank
 			}
 		}
 		if !found {
-			problems.Addf(diag.Pos{File: flag}, "%q matches no instance%s", term, diag.DidYouMean(term, names(d)))
+			problems.Addf(diag.Pos{File: flag}, "%q matches no instance%s", term, diag.DidYouMean(term, names(ids)))
 		}
 	}
 	return ranks
@@ -83,13 +90,10 @@ func matches(term, name string) bool {
 	return matched || term == name
 }
 
-func names(d *manifest.Deployment) []string {
-	var all []string
-	for _, group := range d.Groups {
-		all = append(all, group.Name)
-		for _, host := range group.Hosts {
-			all = append(all, host.Name, group.ID(host.Name))
-		}
+func names(ids []string) (all []string) {
+	for _, id := range ids {
+		group, name, _ := strings.Cut(id, "/")
+		all = append(all, group, name, id)
 	}
 	return all
 }

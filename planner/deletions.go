@@ -1,0 +1,72 @@
+package planner
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/fleetplan/fleetplan/internal/natural"
+)
+
+// findDeparted returns the instances that have jobs or a machine, and are to have neither.
+func (c *compiler) findDeparted() map[string]bool {
+	departed := map[string]bool{}
+	for id, state := range c.have.Instances {
+		if len(state.Jobs) > 0 || state.hasMachine() || state.Unreachable {
+			departed[id] = true
+		}
+	}
+	for _, group := range c.want.Groups {
+		for _, host := range group.Hosts {
+			if id := group.ID(host.Name); (len(group.Jobs) > 0 || group.Machines != nil) && !c.have.Instances[id].Unwanted {
+				delete(departed, id)
+			}
+		}
+	}
+	return departed
+}
+
+// planDeletions adds delete batches to the groups, highest index first. They run when every group has been updated.
+func (c *compiler) planDeletions(plan *Plan) {
+	byGroup := map[string][]string{}
+	for id := range c.departed {
+		if c.selected(id) {
+			byGroup[groupOf(id)] = append(byGroup[groupOf(id)], id)
+		}
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(byGroup), natural.Compare) {
+		ids, width := byGroup[name], 1
+		slices.SortFunc(ids, func(a, b string) int {
+			return cmp.Or(cmp.Compare(c.have.Indexes[b], c.have.Indexes[a]), natural.Compare(b, a))
+		})
+		at := slices.IndexFunc(plan.Groups, func(g Group) bool { return g.Name == name })
+		if at < 0 {
+			at, plan.Groups = len(plan.Groups), append(plan.Groups, Group{Name: name, Window: Batched, Serial: true})
+		} else {
+			width = max(1, c.overridden(c.want.Groups[at].Update).MaxInFlight[0].Floor(plan.Groups[at].Size))
+		}
+		for chunk := range slices.Chunk(ids, width) {
+			batch := Batch{Kind: DeleteBatch, MaxInFlight: width}
+			for _, id := range chunk {
+				batch.Instances = append(batch.Instances, deletion(id, c.have.Instances[id]))
+			}
+			plan.Groups[at].Batches = append(plan.Groups[at].Batches, batch)
+		}
+	}
+}
+
+func deletion(id string, state InstanceState) Instance {
+	work := Instance{ID: id, Action: Delete, Reasons: []string{"no longer in the manifest"}, Jobs: []JobWork{}}
+	if state.Unwanted {
+		work.Reasons[0] = "deletion requested"
+	}
+	for _, name := range slices.Sorted(maps.Keys(state.Jobs)) {
+		work.Jobs = append(work.Jobs, JobWork{Name: name, Delete: true})
+	}
+	if state.hasMachine() {
+		if work.Machine = DeleteMachine; state.Machine.DiskMB > 0 {
+			work.Reasons = append(work.Reasons, "its disk is kept, as an orphan")
+		}
+	}
+	return work
+}

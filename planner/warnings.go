@@ -1,0 +1,72 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+func (c *compiler) warnf(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+}
+
+func (c *compiler) warnOfUnverified(group *manifest.Group) {
+	for _, job := range group.Jobs {
+		if job.LiveVersion == nil {
+			c.warnf("%s: job %s has no live_version, so what it really runs stays unverified", group.Name, job.Name)
+		}
+	}
+}
+
+// warnOfWeakSettings names what could not stop a bad release before it reached the whole group.
+func (c *compiler) warnOfWeakSettings(group *manifest.Group, planned Group) {
+	if planned.Size < 2 {
+		return
+	}
+	update := c.overridden(group.Update)
+	first, canaries := max(1, update.MaxInFlight[0].Floor(planned.Size)), 0
+	if update.Canaries.N > 0 {
+		canaries = max(1, update.Canaries.Floor(planned.Size))
+		first = canaries
+	}
+	switch unlimited := planned.MinAvailable == 0; {
+	case first >= planned.Size && unlimited:
+		c.warnf("%s: the first batch may hold all %d instances, so a bad release takes out the whole group", group.Name, planned.Size)
+	case planned.MaxFailures >= planned.Size-max(1, canaries) && unlimited && canaries == 0:
+		c.warnf("%s: with no canary and max_failures %d of %d, nothing stops a bad release", group.Name, planned.MaxFailures, planned.Size)
+	case planned.MaxFailures >= planned.Size-canaries && unlimited && canaries < planned.Size:
+		c.warnf("%s: with max_failures %d of %d, only a failed canary stops a bad release", group.Name, planned.MaxFailures, planned.Size)
+	}
+	checked := func(job manifest.Job) bool { return len(job.Health) > 0 || job.LiveVersion != nil }
+	if len(group.Pools)+len(group.Gates) == 0 && !slices.ContainsFunc(group.Jobs, checked) {
+		c.warnf("%s: with no health check, pool or gate, a release that does not start goes unnoticed", group.Name)
+	}
+}
+
+// warnOfCurrentMachine explains why naming a machine has no effect.
+func (c *compiler) warnOfCurrentMachine(instance manifest.Instance) {
+	named := slices.Contains(c.opts.Instances, instance.Host.Name) || slices.Contains(c.opts.Instances, instance.ID())
+	if named && instance.Group.Machines != nil && !c.opts.Recreate {
+		c.warnf("%s is already on target, so nothing happens to it; --recreate rebuilds it even so", instance.ID())
+	}
+}
+
+// warnOfRename speaks up where one whole group is deleted and another is created.
+func (c *compiler) warnOfRename(plan *Plan) {
+	for _, added := range plan.Groups {
+		created := 0
+		for work := range added.Work() {
+			if work.Action == Create || work.Action == Adopt {
+				created++
+			}
+		}
+		if created == 0 || created < added.Size {
+			continue
+		}
+		for _, removed := range plan.Groups[len(c.want.Groups):] {
+			c.warnf("THIS DELETES GROUP %[1]s AND CREATES %[2]s FROM NOTHING. If it is a rename, add `migrated_from: [{name: %[1]s}]` to %[2]s, which keeps its machines, disks and ledgers",
+				removed.Name, added.Name)
+		}
+	}
+}
