@@ -2,23 +2,26 @@ package executor
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/fleetplan/fleetplan/internal/ledger"
 	"github.com/fleetplan/fleetplan/internal/loop"
 	"github.com/fleetplan/fleetplan/internal/roster"
+	"github.com/fleetplan/fleetplan/planner"
 )
 
 // assert is the last stage: it reads every instance's live version, changed or not, and its pools.
 // If the run had nothing to do, the survey has just done that.
 func (r *run) assert(t *loop.Task) {
-	if r.over() {
+	if r.over() || r.deleting {
 		return
 	}
 	members := slices.DeleteFunc(slices.Clone(r.managed), func(m *member) bool {
-		return m.unreachable != nil || m.problem != nil || m.status == StatusFailed
+		return m.unreachable != nil || m.problem != nil || m.departed || r.tally(m.Group.Name).failed[m.id] || r.automaticRollback() && m.choice != roster.Selected
 	})
-	if r.plan.HasWork() {
+	if r.changed {
 		r.waiting(place{}, PhaseAssert, t.Now().Add(settleWindow), "the live version of %s", count(len(members), "instance"))
 		loop.Each(t, members, fanOut, func(t *loop.Task, m *member) { r.observe(t, m, true) })
 		if err := r.readPools(t, members); err != nil {
@@ -33,8 +36,7 @@ func (r *run) assert(t *loop.Task) {
 				r.warn(m.place(), "excluded, and not verified: %s", f.Message)
 				continue
 			}
-			m.status = StatusFailed
-			r.fail(f)
+			r.conclusion(m, "", f)
 		}
 	}
 	r.warnOfStrangers()
@@ -53,7 +55,9 @@ func (r *run) notRunning(m *member) (failures []*Failure) {
 		}
 	}
 	for _, s := range m.seats {
-		if !s.inService() {
+		if s.joining() {
+			r.warnOnce(m.place(), "is new in its group, and has yet to join %s", s.balancer.name)
+		} else if !s.inService() {
 			failures = append(failures, r.failure(m.place(), PhaseAssert, "out of its pool: %s", s.describe()))
 		}
 	}
@@ -68,7 +72,6 @@ func asAssertion(f *Failure, prefix string) *Failure {
 
 // verify is the survey and the assertion with nothing between, and adds files and debts.
 func (r *run) verify(t *loop.Task) {
-	defer r.endIfStopped()
 	if !r.survey(t) {
 		return
 	}
@@ -108,7 +111,19 @@ func (r *run) differences(m *member) []*Failure {
 	if m.problem != nil {
 		return []*Failure{asAssertion(m.problem, "")}
 	}
+	if m.departed && (len(m.former) > 0 || m.Host.Machine != "" && !m.holding.autoscaled()) {
+		return []*Failure{r.failure(m.place(), PhaseAssert, "it has left the manifest, and has not been deleted")}
+	}
+	if m.departed {
+		return nil
+	}
 	failures := r.notRunning(m)
+	for _, difference := range machineDifferences(m, r.record.Members[m.id]) {
+		failures = append(failures, r.failure(m.place(), PhaseAssert, "%s", difference))
+	}
+	for _, j := range m.former {
+		failures = append(failures, r.failure(m.place().in(j), PhaseAssert, "the job has left the manifest, and has not been stopped"))
+	}
 	for _, j := range m.jobs {
 		for _, difference := range r.jobDifferences(m, j) {
 			failures = append(failures, r.failure(m.place().in(j), PhaseAssert, "%s", difference))
@@ -137,11 +152,22 @@ func (r *run) jobDifferences(m *member, j *job) (differences []string) {
 	case r.secretsChanged(m, j):
 		differences = append(differences, "deployed with another value of a secret")
 	}
-	for _, file := range j.drift {
+	for _, file := range j.drifted() {
 		differences = append(differences, "file differs: "+file)
 	}
 	if len(known.Owed) > 0 {
 		differences = append(differences, "owes "+strings.Join(known.Owed, ", "))
 	}
 	return differences
+}
+
+func (j *job) drifted() (files []string) {
+	for _, path := range slices.Sorted(maps.Keys(j.drift)) {
+		files = append(files, path+" ("+j.drift[path]+")")
+	}
+	return files
+}
+
+func machineDifferences(m *member, entry ledger.Member) []string {
+	return planner.InstanceState{Machine: machineState(m.id, entry)}.OffTarget(m.Instance)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/fleetplan/fleetplan/internal/loop"
 	"github.com/fleetplan/fleetplan/internal/roster"
-	"github.com/fleetplan/fleetplan/planner"
 )
 
 const (
@@ -20,7 +19,7 @@ const (
 // refresh looks again at the group's pools and health, unless the last look still stands.
 // It returns false if the run is over.
 func (g *rollout) refresh(t *loop.Task) bool {
-	if g.over() || g.evidence.landings == g.landings && t.Now().Sub(g.evidence.at) < evidenceLife {
+	if g.over() || g.dismantling() || g.evidence.landings == g.landings && t.Now().Sub(g.evidence.at) < evidenceLife {
 		return !g.over()
 	}
 	g.evidence.landings = g.landings
@@ -28,7 +27,10 @@ func (g *rollout) refresh(t *loop.Task) bool {
 	if g.plan.MinAvailable > 0 || g.plan.MaxFailures < g.plan.Size-1 {
 		loop.Each(t, g.toProbe(), fanOut, func(t *loop.Task, m *member) { g.observe(t, m, false) })
 	}
-	if err := g.readPools(t, g.group.members); err != nil {
+	if g.group.autoscaled() && len(g.flying) == 0 && g.autoscalerMoved(t) {
+		g.moved = true
+	}
+	if err := g.readPools(t, slices.Concat(g.group.members, g.group.departed)); err != nil {
 		g.abort(g.failure(g.place(), PhaseCapacity, "%v", err))
 	}
 	g.evidence.at = t.Now()
@@ -39,7 +41,7 @@ func (g *rollout) refresh(t *loop.Task) bool {
 // updated last, where a bad release shows first, and those not seen for longest.
 func (g *rollout) toProbe() []*member {
 	members := slices.DeleteFunc(slices.Clone(g.group.members), func(m *member) bool {
-		return m.inFlight || m.wrecked || m.unreachable != nil || m.problem != nil
+		return m.inFlight || m.wrecked || !m.logsIn || m.unreachable != nil || m.problem != nil
 	})
 	if len(members) <= maxProbed {
 		return members
@@ -72,6 +74,9 @@ func (g *rollout) withinCapacity(t *loop.Task, turns []*turn) (allowed []*turn) 
 		}
 	}
 
+	// What is about to be deleted is no part of the floor, so the others must keep it by themselves.
+	floorHolds := capacity.Working+capacity.Unproven >= capacity.Floor
+
 	var obstacle string
 	var busy *turn
 	for _, u := range turns {
@@ -79,11 +84,11 @@ func (g *rollout) withinCapacity(t *loop.Task, turns []*turn) (allowed []*turn) 
 		switch {
 		case g.busyHosts[u.machine] || slices.ContainsFunc(allowed, func(other *turn) bool { return other.machine == u.machine }):
 			busy = u
-		case u.work.Action == planner.Adopt || standing == roster.Broken:
+		case u.work.Passive() || standing == roster.Broken || g.dismantling():
 			allowed = append(allowed, u)
 		case len(broken) > g.plan.MaxFailures:
 			obstacle = fmt.Sprintf("%s cannot be taken out while more than max_failures (%d) others are broken: %s", u.name, g.plan.MaxFailures, list(broken))
-		case capacity.Take(standing):
+		case u.member.departed && floorHolds, !u.member.departed && capacity.Take(standing):
 			allowed = append(allowed, u)
 		default:
 			obstacle = fmt.Sprintf("%s cannot be taken out without leaving fewer than min_available (%d) in service; out: %s", u.name, g.plan.MinAvailable, list(out))

@@ -3,24 +3,24 @@ package executor
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/ledger"
 	"github.com/fleetplan/fleetplan/internal/roster"
 	"github.com/fleetplan/fleetplan/manifest"
+	"github.com/fleetplan/fleetplan/planner"
 )
 
-// cast is everyone in a run, rendered for one assignment of indexes.
+// cast is everyone in a run, rendered for one layout.
 type cast struct {
-	indexes  map[string]int
+	layout
 	renderer *manifest.Renderer
 	groups   []*group
-	members  map[string]*member
-	// managed are the members that have jobs, in the manifest's order.
+	// members are the manifest's, and departed those that it has dropped. Both are by ID.
+	members, departed map[string]*member
+	// managed are those that have jobs or a machine, in the manifest's order, and then the departed.
 	managed       []*member
 	anchors       []*member
 	balancers     []*balancer
@@ -31,21 +31,35 @@ type cast struct {
 
 type group struct {
 	*manifest.Group
-	members []*member
+	members, departed []*member
+	// dropped says that the manifest no longer has the group.
+	dropped bool
 	gates   []gate
+	// leader is the name of the member that a gate last named so.
+	leader string
 }
+
+func (g *group) autoscaled() bool { return g.Machines != nil && g.Machines.Autoscaled && !g.dropped }
 
 // member is an instance, and what the run knows of it.
 type member struct {
 	manifest.Instance
-	id     string
-	name   string
-	choice roster.Choice
-	host   fleet.Host
+	*fate
+	id       string
+	name     string
+	choice   roster.Choice
+	departed bool
+	renderer *manifest.Renderer
+	host     fleet.Host
+	// logsIn says that it has, or is to have, a ledger. A machine with no jobs needs no login.
+	logsIn bool
 	slot   fleet.Slot
 	seats  []*seat
 	// machine is equal for instances of different groups on one host.
 	machine string
+	// holding is nil unless a provider makes its machine. made is that machine, if this run made it.
+	holding *holding
+	made    *fleet.Machine
 
 	// What reading the host found.
 	facts       fleet.Facts
@@ -53,17 +67,28 @@ type member struct {
 	problem     *Failure
 	reading     fleet.Reading
 	ledger      *ledger.Ledger
-	jobs        []*job
-	probedAt    time.Time
+	// ledgerAt is the former ID under which the ledger was found, if any.
+	ledgerAt string
+	// former are the jobs that its ledger has and its group has not.
+	jobs, former []*job
+	probedAt     time.Time
 
-	// What this run has done with it.
-	hasWork    bool
-	staged     bool
-	inFlight   bool
-	status     Status
+	hasWork, staged, inFlight bool
+}
+
+// fate is what the run has done with an instance, over all of its passes and machines.
+type fate struct {
+	status Status
+	// why is its last failure.
+	why string
+	// touched says that a turn began to change it, and wrecked that one failed after it may have left service.
+	touched, wrecked bool
+	gone             bool
+	// replaces is the ID of the instance whose place it took, if that had another.
+	replaces   string
 	returnedAt time.Time
-	// wrecked says that its turn failed after it may have left service.
-	wrecked bool
+	startup    time.Duration
+	output     string
 }
 
 // job is one job of a member, with its secrets revealed, and what was seen of it.
@@ -71,41 +96,55 @@ type job struct {
 	manifest.Job
 	env fleet.Env
 
-	drift   []string
+	drift   map[string]string
 	matches bool
+	// unstoppable says of a former job that a step of its drain or stop was not found.
+	unstoppable bool
 	// health is the failing check, and wrongVersion how the live version is wrong.
 	health, wrongVersion *Failure
 	version              *string
 }
 
-func (r *run) newCast(indexes map[string]int) (*cast, error) {
+// manages says that the run looks after the group's instances, and does not merely know their names.
+func (r *run) manages(g *manifest.Group) bool {
+	return len(g.Jobs) > 0 || g.Machines != nil && (!g.Errand || r.deleting)
+}
+
+func (r *run) newCast(l layout, former []*manifest.Group) (*cast, error) {
 	c := &cast{
-		indexes: indexes, renderer: r.deployment.Renderer(indexes), members: map[string]*member{}, balancerByKey: map[string]*balancer{},
+		layout: l, renderer: l.deployment.Renderer(l.indexes),
+		members: map[string]*member{}, departed: map[string]*member{}, balancerByKey: map[string]*balancer{},
 		controller: &member{name: manifest.OnController, host: r.world.Controller()},
 	}
-	anchors := roster.Anchors(r.deployment)
-	for _, spec := range r.deployment.Groups {
+	anchors := roster.Anchors(l.deployment)
+	for _, spec := range l.deployment.Groups {
 		g := &group{Group: spec}
 		for _, instance := range c.renderer.Instances(spec) {
 			m, err := r.newMember(c.renderer, instance, slices.Contains(anchors, instance.ID()))
 			if err != nil {
 				return nil, err
 			}
-			g.members = append(g.members, m)
-			c.members[m.id] = m
+			g.members, c.members[m.id] = append(g.members, m), m
 		}
-		if len(spec.Jobs) > 0 {
+		if r.manages(spec) {
 			c.managed = append(c.managed, g.members...)
 		}
 		c.groups = append(c.groups, g)
 	}
 	for _, id := range anchors {
-		c.anchors = append(c.anchors, c.members[id])
+		if m := c.members[id]; !m.Host.Pending {
+			c.anchors = append(c.anchors, m)
+		}
 	}
-	for _, g := range c.groups {
-		if err := r.seatGroup(c, g); err != nil {
+	for _, m := range c.managed {
+		if err := r.seatMember(c, c.group(m.Group.Name), m); err != nil {
 			return nil, err
 		}
+	}
+	if err := r.castDeparted(c, former); err != nil {
+		return nil, err
+	}
+	for _, g := range c.groups[:len(l.deployment.Groups)] {
 		if err := r.gateGroup(c, g); err != nil {
 			return nil, err
 		}
@@ -123,17 +162,56 @@ func (r *run) newMember(renderer *manifest.Renderer, instance manifest.Instance,
 		return nil, err
 	}
 	id, host := instance.ID(), instance.Host
-	machine := fmt.Sprint(instance.Address(), ":", connection.Port)
-	if connection.Local {
-		machine = host.Name // Each local name stands for a host of its own.
+	if r.fates[id] == nil {
+		r.fates[id] = &fate{}
 	}
-	return &member{
-		Instance: instance, id: id, name: host.Name, choice: r.selection.Of(id),
-		host:    r.world.Host(fleet.Target{Name: host.Name, Address: host.Address, Connection: connection, Pinned: anchor}),
-		slot:    fleet.Slot{Deployment: r.deployment.Name, Name: id},
-		machine: machine,
-		ledger:  &ledger.Ledger{},
-	}, nil
+	m := &member{
+		Instance: instance, fate: r.fates[id], id: id, name: host.Name, choice: r.selection.Of(id), renderer: renderer,
+		host:    r.world.Host(fleet.Target{Name: cmp.Or(host.Machine, host.Name), Address: host.Address, Connection: connection, Pinned: anchor}),
+		logsIn:  !host.Pending && (len(instance.Group.Jobs)+len(r.errandsOf(instance.Group)) > 0 || r.record.Members[id].Root != ""),
+		slot:    fleet.Slot{Deployment: r.written.Name, Name: id},
+		machine: fmt.Sprint(instance.Address(), ":", connection.Port),
+		holding: r.estate.holding(id), ledger: &ledger.Ledger{},
+	}
+	switch {
+	case host.Machine != "" || host.Pending:
+		m.machine = cmp.Or(host.Machine, id)
+	case connection.Local:
+		m.machine = host.Name // Each local name stands for a host of its own.
+	}
+	if m.replaces != "" {
+		m.choice = r.selection.Of(m.replaces)
+	}
+	if m.choice == roster.Selected && r.only != nil && !r.only[id] {
+		m.choice = roster.Unselected
+	}
+	return m, nil
+}
+
+func (c *cast) group(name string) *group {
+	if at := slices.IndexFunc(c.groups, func(g *group) bool { return g.Name == name }); at >= 0 {
+		return c.groups[at]
+	}
+	return nil
+}
+
+func (c *cast) memberFor(work planner.Instance) *member {
+	return cmp.Or(c.departed[work.ID], c.members[work.ID])
+}
+
+// succeed puts the member on a new machine wherever the one on the old stood.
+func (c *cast) succeed(old, newcomer *member) {
+	for _, members := range [][]*member{c.managed, c.anchors, c.group(old.Group.Name).members} {
+		if at := slices.Index(members, old); at >= 0 {
+			members[at] = newcomer
+		}
+	}
+	delete(c.members, old.id)
+	c.members[newcomer.id] = newcomer
+	for _, s := range old.seats {
+		s.held = false
+		s.balancer.seats = slices.DeleteFunc(slices.Clone(s.balancer.seats), func(other *seat) bool { return other == s })
+	}
 }
 
 // runners returns who may run something that has run_on, best first. self is nil outside a job.
@@ -161,7 +239,7 @@ func (c *cast) runners(runOn string, self *member) []*member {
 
 func (m *member) reluctance() int {
 	switch {
-	case m.unreachable != nil:
+	case m.unreachable != nil || m.Host.Pending:
 		return 3
 	case m.choice == roster.Excluded:
 		return 2
@@ -187,16 +265,26 @@ func (m *member) place() place {
 }
 
 func (m *member) job(name string) *job {
-	return m.jobs[slices.IndexFunc(m.jobs, func(j *job) bool { return j.Name == name })]
+	jobs := slices.Concat(m.jobs, m.former)
+	if at := slices.IndexFunc(jobs, func(j *job) bool { return j.Name == name }); at >= 0 {
+		return jobs[at]
+	}
+	return nil
 }
 
 // standing is what the member adds to its group's capacity, on the latest evidence.
 func (m *member) standing() roster.Standing {
-	if m.unreachable != nil || m.problem != nil || m.wrecked {
+	if m.unreachable != nil || m.problem != nil || m.wrecked || m.gone {
 		return roster.Broken
+	}
+	if m.Host.Pending {
+		return roster.Unproven
 	}
 	vouchedFor := false
 	for _, s := range m.seats {
+		if s.joining() {
+			return roster.Unproven
+		}
 		if !s.inService() {
 			return roster.Broken
 		}
@@ -213,59 +301,4 @@ func (m *member) standing() roster.Standing {
 		}
 	}
 	return standing
-}
-
-// env is the FLEETPLAN_* variables of a command that is about this member, and one of its jobs if given.
-func (m *member) env(j *manifest.Job) fleet.Env {
-	env := fleet.Env{
-		"FLEETPLAN_DEPLOYMENT": m.slot.Deployment,
-		"FLEETPLAN_GROUP":      m.Group.Name,
-		"FLEETPLAN_INSTANCE":   m.name,
-		"FLEETPLAN_INDEX":      strconv.Itoa(m.Index),
-		"FLEETPLAN_ADDRESS":    m.Address(),
-		"FLEETPLAN_VERSION":    versionOf(m.Group),
-		"FLEETPLAN_DISK":       "",
-	}
-	if j == nil {
-		return env
-	}
-	env["FLEETPLAN_JOB"], env["FLEETPLAN_VERSION"] = j.Name, j.Version
-	if artifact := firstArtifact(*j); artifact != nil {
-		folder := path.Join(artifact.Dest, artifact.Folder)
-		if !path.IsAbs(folder) {
-			folder = path.Join(m.facts.Dir, folder)
-		}
-		env["FLEETPLAN_ARTIFACT_DIR"] = folder
-	}
-	return env
-}
-
-// groupEnv is the FLEETPLAN_* variables of a command that is about a group or, with nil, the deployment.
-func (r *run) groupEnv(g *group) fleet.Env {
-	env := fleet.Env{"FLEETPLAN_DEPLOYMENT": r.deployment.Name, "FLEETPLAN_VERSION": versionOf(r.deployment.Groups...)}
-	if g != nil {
-		env["FLEETPLAN_GROUP"], env["FLEETPLAN_VERSION"] = g.Name, versionOf(g.Group)
-	}
-	return env
-}
-
-// versionOf is the version of the first job that has one.
-func versionOf(groups ...*manifest.Group) string {
-	for _, g := range groups {
-		for _, j := range g.Jobs {
-			if j.Version != "" {
-				return j.Version
-			}
-		}
-	}
-	return ""
-}
-
-func firstArtifact(j manifest.Job) *manifest.Artifact {
-	for _, step := range j.Steps {
-		if step.Artifact != nil {
-			return step.Artifact
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -168,43 +169,12 @@ func (r *run) recall(t *loop.Task, m *member, j *job, recorded ledger.Check) *ma
 
 // storedJob renders a job from the revision that its ledger names. It is empty if the store lacks that.
 func (r *run) storedJob(t *loop.Task, m *member, name string) manifest.Job {
-	revision := m.ledger.Job(name).Applied.Revision
-	if _, tried := r.revisions[revision]; !tried {
-		var old *manifest.Deployment
-		if bundle, err := loop.Call(t, r.store.Revision, revision); err == nil {
-			old, _ = r.deployment.Open(bundle)
-		}
-		r.revisions[revision] = r.newPastRevision(old)
-	}
-	past := r.revisions[revision]
-	if instance, found := past.instances[m.id]; found {
-		jobs, _ := past.renderer.Reveal(instance, m.facts.Dir)
+	renderer, instances := r.pastRevision(t, m.ledger.Job(name).Applied.Revision).render(r)
+	if instance, found := instances[cmp.Or(m.ledgerAt, m.id)]; found {
+		jobs, _ := renderer.Reveal(instance, m.facts.Dir)
 		if i := slices.IndexFunc(jobs, func(j manifest.Job) bool { return j.Name == name }); i >= 0 {
 			return jobs[i]
 		}
 	}
 	return manifest.Job{}
-}
-
-// pastRevision is a stored revision, ready to render. One that could not be opened has no instances.
-type pastRevision struct {
-	renderer  *manifest.Renderer
-	instances map[string]manifest.Instance
-}
-
-func (r *run) newPastRevision(d *manifest.Deployment) (past pastRevision) {
-	if d == nil {
-		return past
-	}
-	indexes, err := roster.Indexes(d, r.knownIndexes())
-	if err != nil {
-		return past
-	}
-	past = pastRevision{d.Renderer(indexes), map[string]manifest.Instance{}}
-	for _, g := range d.Groups {
-		for _, instance := range past.renderer.Instances(g) {
-			past.instances[instance.ID()] = instance
-		}
-	}
-	return past
 }

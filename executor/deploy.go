@@ -2,8 +2,11 @@ package executor
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/internal/natural"
 	"github.com/fleetplan/fleetplan/planner"
 )
 
@@ -13,16 +16,35 @@ func (r *run) deploy(t *loop.Task) {
 		r.dryRun(t)
 		return
 	}
-	defer r.endIfStopped()
-	if !r.acquireLease(t) {
+	r.underLease(t, func() {
+		r.converge(t)
+		r.rollBackOnFailure(t)
+	})
+}
+
+// underLease does work that changes the fleet, and then whatever must follow it however it went.
+func (r *run) underLease(t *loop.Task, work func()) {
+	if !r.locate(t) || !r.acquireLease(t) {
 		return
 	}
-	if r.prepare(t) && r.confirm(t) && r.begin(t) {
-		r.roll(t)
-		r.assert(t)
-		r.conclude(t)
+	work()
+	if r.begun {
+		r.conclude()
 	}
+	r.resume(t)
+	if r.begun && !r.lease.lost {
+		r.recordOutcome(t)
+	}
+	r.closeJournal(t)
 	r.releaseLease(t)
+}
+
+// converge brings the fleet to the revision that the run is aimed at.
+func (r *run) converge(t *loop.Task) {
+	if r.prepare(t) && r.confirm(t) && r.stageRollback(t) && r.pause(t) && r.begin(t) {
+		r.rollOut(t)
+		r.assert(t)
+	}
 }
 
 func (r *run) dryRun(t *loop.Task) {
@@ -30,50 +52,104 @@ func (r *run) dryRun(t *loop.Task) {
 		r.saveCache(t)
 		r.end(Succeeded, "")
 	}
-	r.endIfStopped()
 }
 
-// prepare reads the hosts, runs the preflight and plans.
+// prepare reads the hosts, plans, and runs the preflight.
 func (r *run) prepare(t *loop.Task) bool {
-	if !r.survey(t) || !r.preflight(t) {
+	if !r.survey(t) || !r.makePlan(t) {
 		return false
 	}
-	plan, err := planner.Compile(r.deployment, r.snapshot(), r.opts.Options)
+	r.shown = r.plan
+	event := Event{Type: Planned, Plan: r.plan}
+	if r.plan.HasWork() && !r.deleting {
+		event.From, event.To = r.pastRevision(t, r.baseRevision()).deployment, r.deployment
+	}
+	r.emit(event)
+	r.warnOfNoWayBack(t)
+	return true
+}
+
+// baseRevision is what the changes of a plan are told against.
+func (r *run) baseRevision() string {
+	if r.rollback != nil {
+		return r.record.Revision
+	}
+	return r.record.LastVerified()
+}
+
+func (r *run) makePlan(t *loop.Task) bool {
+	have := r.snapshot()
+	plan, err := planner.Compile(r.written, have, r.opts.Options)
 	if err != nil {
 		return r.refuse(r.failure(place{}, PhasePreflight, "%v", err))
 	}
 	r.plan = plan
-	for _, group := range plan.Groups {
-		for _, batch := range group.Batches {
-			for _, work := range batch.Instances {
-				r.members[work.ID].hasWork = true
-			}
-		}
+	for work := range plan.Work() {
+		r.memberFor(work).hasWork = true
 	}
-	r.emit(Event{Type: Planned, Plan: plan})
-	return true
+	return r.preflight(t)
+}
+
+// staleness holds a reviewed plan against the fleet as it is now.
+func (r *run) staleness() (failures []*Failure) {
+	if r.opts.Reviewed == nil || r.begun {
+		return nil
+	}
+	have := r.snapshot()
+	for id, state := range have.Instances {
+		state.Spared = state.Unreachable
+		have.Instances[id] = state
+	}
+	stale, err := r.opts.Reviewed.Stale(r.written, have)
+	if err != nil {
+		return []*Failure{r.failure(place{}, PhasePlan, "the plan cannot be checked: %v", err)}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(stale), natural.Compare) {
+		at, what := place{group: groupOf(id), instance: id}, stale[id]
+		if _, isInstance := have.Instances[id]; !isInstance {
+			at, what = place{}, id+": "+what
+		}
+		failures = append(failures, r.failure(at, PhasePlan, "%s", what).withHint("make a new plan, and have it reviewed"))
+	}
+	return failures
 }
 
 func (r *run) confirm(t *loop.Task) bool {
 	if r.opts.Confirm == nil || !r.plan.HasWork() {
 		return true
 	}
+	agreed, err := await(r, t, r.opts.Confirm, r.plan)
+	switch {
+	case agreed || r.stopping:
+	case r.begun:
+		r.stoppedAt = "the rest was not confirmed"
+	case err != nil:
+		r.end(Refused, "the plan was not confirmed: "+err.Error())
+	default:
+		r.end(Refused, "the plan was not confirmed")
+	}
+	return agreed
+}
+
+// agreed puts a question to the operator, if there is one.
+func (r *run) agreed(t *loop.Task, question string) bool {
+	if r.opts.Ask == nil {
+		return true
+	}
+	agreed, _ := await(r, t, r.opts.Ask, r.deployment.Mask(question))
+	return agreed
+}
+
+// await waits for the operator's answer. An interrupt is a no.
+func await[Question any](r *run, t *loop.Task, ask func(context.Context, Question) (bool, error), question Question) (bool, error) {
 	var answered, agreed bool
 	var err error
 	t.Go(func(t *loop.Task) {
-		agreed, err = loop.Call(t, r.opts.Confirm, r.plan)
+		agreed, err = loop.Call(t, ask, question)
 		answered = true
 	})
 	t.Until(func() bool { return answered || r.stopping })
-	switch {
-	case r.stopping:
-		return false
-	case err != nil:
-		r.end(Refused, "the plan was not confirmed: "+err.Error())
-	case !agreed:
-		r.end(Refused, "the plan was not confirmed")
-	}
-	return agreed && err == nil
+	return agreed && err == nil && !r.stopping, err
 }
 
 // begin stores what must outlive a crash before anything changes: the revision, the members and new secrets.
@@ -88,70 +164,38 @@ func (r *run) begin(t *loop.Task) bool {
 		return r.refuse(r.failure(place{}, PhaseRecord, "%v", err))
 	}
 	_, err := loop.Call(t, func(context.Context, struct{}) (struct{}, error) {
-		return struct{}{}, r.deployment.SaveGenerated()
+		return struct{}{}, r.written.SaveGenerated()
 	}, struct{}{})
 	if err != nil {
 		return r.refuse(r.failure(place{}, PhaseRecord, "%v", err))
 	}
+	r.begun = true
+	r.openJournal(t)
+	loop.Each(t, r.managed, fanOut, func(t *loop.Task, m *member) {
+		if m.renamedFrom() != "" {
+			r.abort(r.rename(t, m))
+		}
+	})
+	r.abort(r.sweep(t))
 	return true
 }
 
-// roll goes through the groups in order. Adjacent ones that are not serial go side by side.
-func (r *run) roll(t *loop.Task) {
-	if !r.plan.HasWork() {
-		return
-	}
-	stopGuard := t.Every(guardInterval, r.guardDrains)
-	r.runHooks(t, nil, r.plan.Before, r.deployment.Before, true)
-
-	var together []*rollout
-	flush := func() {
-		loop.Each(t, together, len(together), func(t *loop.Task, g *rollout) { g.roll(t) })
-		together = nil
-	}
-	for i, planned := range r.plan.Groups {
-		g := &rollout{run: r, group: r.groups[i], plan: planned}
-		alone := planned.Serial && (len(g.group.Jobs) > 0 || len(planned.Before)+len(planned.After) > 0)
-		if alone {
-			flush()
-		}
-		together = append(together, g)
-		if alone {
-			flush()
-		}
-	}
-	flush()
-
-	if len(r.failures) == 0 {
-		r.runHooks(t, nil, r.plan.After, r.deployment.After, false)
-	}
-	stopGuard(t)
-	r.guardDrains(t)
-	r.discardStaged(t)
-}
-
-// conclude settles the outcome, and records it.
-func (r *run) conclude(t *loop.Task) {
+// conclude settles the outcome.
+func (r *run) conclude() {
 	switch skipped := r.skipped(); {
 	case r.stopping:
 		r.end(Interrupted, "interrupted; instances in flight were finished")
+	case r.rollback != nil && r.rollback.cause != "":
+		r.end(RolloutFailed, r.rollback.cause+"; "+r.rollbackSummary())
 	case r.halted != "":
 		r.end(RolloutFailed, r.halted)
 	case len(r.failures) > 0:
 		r.end(RolloutFailed, r.failureSummary())
+	case r.stoppedAt != "":
+		r.end(WorkLeft, r.stoppedAt)
 	case skipped > 0:
 		r.end(WorkLeft, "skipped "+count(skipped, "unreachable host"))
 	default:
 		r.end(Succeeded, "")
-	}
-	if !r.lease.lost {
-		r.recordOutcome(t)
-		r.saveCache(t)
-	}
-}
-
-func (r *run) endIfStopped() {
-	if r.outcome == "" && r.stopping {
-		r.end(Interrupted, "interrupted before any change")
 	}
 }

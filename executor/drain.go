@@ -51,6 +51,9 @@ func (r *run) drainSeat(t *loop.Task, s *seat) *Failure {
 		if err := r.readPool(t, b); err != nil {
 			return r.failure(at, PhaseDrain, "%s cannot be read: %v", b.name, err)
 		}
+		if s.unknown() {
+			return nil // It has left the pool by itself.
+		}
 		server := s.state()
 		if b.servers.Complete && !server.Drained {
 			if failure := r.setSeat(t, s, PhaseDrain, fleet.Draining); failure != nil {
@@ -81,6 +84,15 @@ func (r *run) enableSeat(t *loop.Task, s *seat) *Failure {
 	s.held = false
 	deadline, pace := t.Now().Add(s.spec.EnableTimeout), newBackoff(poolPoll/2)
 	announce := r.progress(at, deadline)
+	for s.unknown() {
+		announce(PhaseEnable, "it to join %s", b.name)
+		if !pace.sleep(t, deadline) {
+			return r.failure(at, PhaseEnable, "it has not joined after %s: %s", s.spec.EnableTimeout, s.describe())
+		}
+		if err := r.readPool(t, b); err != nil {
+			return r.failure(at, PhaseEnable, "%s cannot be read: %v", b.name, err)
+		}
+	}
 	announce(PhaseEnable, "%s to take it back", b.name)
 	if s.member.ledger.Drained || !s.inService() {
 		if failure := r.setSeat(t, s, PhaseEnable, fleet.Enabled); failure != nil {
@@ -122,7 +134,7 @@ func (r *run) keepDrained(t *loop.Task, b *balancer, seats []*seat) (failure *Fa
 	loop.Each(t, held, len(held), func(t *loop.Task, s *seat) {
 		if s.redraining {
 			t.Until(func() bool { return !s.redraining })
-		} else if s.held && !s.state().Drained {
+		} else if s.held && !s.state().Drained && !s.unknown() {
 			r.warn(s.member.place(), "%s forgot the drain, probably in a reload; draining it again", b.name)
 			s.redraining = true
 			failed := r.drainSeat(t, s)

@@ -3,6 +3,7 @@ package executor
 import (
 	"time"
 
+	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/planner"
 )
 
@@ -33,6 +34,8 @@ type Event struct {
 	Batch   *Batch        `json:"batch,omitempty"`
 	Failure *Failure      `json:"failure,omitempty"`
 	Result  *Result       `json:"result,omitempty"`
+	// From and To are the revisions that a Planned event with work leads between. From is nil if the store lacks it.
+	From, To *manifest.Deployment `json:"-"`
 }
 
 // EventType says what happened. Later releases may add types.
@@ -43,6 +46,16 @@ const (
 	RunStarted EventType = "run_started"
 	// Planned carries the plan that was made from reading the hosts.
 	Planned EventType = "planned"
+	// Replanned carries the plan for what is left, after machines have come or gone.
+	Replanned EventType = "replanned"
+	// Reordered says that an instance goes later than planned.
+	Reordered EventType = "reordered"
+	// RollingBack begins what on_failure: rollback does. A Planned event follows.
+	RollingBack EventType = "rolling_back"
+	Paused      EventType = "paused"
+	Resumed     EventType = "resumed"
+	// MachineChanged follows a change that a provider made to a machine or a disk.
+	MachineChanged EventType = "machine_changed"
 	// BatchStarted carries a batch, or the part of one that may leave now.
 	BatchStarted    EventType = "batch_started"
 	InstanceStarted EventType = "instance_started"
@@ -70,6 +83,12 @@ type Phase string
 const (
 	PhaseLease       Phase = "lease"
 	PhasePreflight   Phase = "preflight"
+	PhasePlan        Phase = "plan"
+	PhasePause       Phase = "pause"
+	PhaseMachine     Phase = "machine"
+	PhaseDisk        Phase = "disk"
+	PhaseStop        Phase = "stop"
+	PhaseRollback    Phase = "rollback"
 	PhaseHook        Phase = "hook"
 	PhaseStage       Phase = "stage"
 	PhaseCapacity    Phase = "capacity"

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fleetplan/fleetplan/internal/environment"
@@ -23,7 +24,24 @@ func Deploy(ctx context.Context, d *manifest.Deployment, opts Options) (*Result,
 	if missing := d.MissingSecrets(); len(missing) > 0 && !opts.DryRun && !simulated {
 		return nil, fmt.Errorf("secret variables have no value: %s", strings.Join(missing, ", "))
 	}
-	return start(ctx, d, opts, (*run).deploy)
+	reviewed := opts.Reviewed
+	if reviewed != nil && reviewed.Revision == d.Revision {
+		opts.Options = reviewed.Options
+	}
+	return start(ctx, d, opts, func(r *run, t *loop.Task) {
+		switch {
+		case reviewed == nil:
+			r.deploy(t)
+		case reviewed.Deployment != d.Name:
+			r.refuse(r.failure(place{}, PhasePlan, "the plan is for the deployment %s, not %s", reviewed.Deployment, d.Name))
+		case reviewed.Revision != d.Revision:
+			r.refuse(r.failure(place{}, PhasePlan, "the plan was made from other inputs: revision %s, not %s", short(reviewed.Revision), short(d.Revision)).
+				withHint("give the manifest, ops files and variables that it was made from, or make a new plan"))
+		default:
+			r.only, r.outdated = reviewed.Names(), true
+			r.deploy(t)
+		}
+	})
 }
 
 // Verify compares the selected instances' live versions, health, files, debts
@@ -35,7 +53,7 @@ func Verify(ctx context.Context, d *manifest.Deployment, opts Options) (*Result,
 func start(ctx context.Context, d *manifest.Deployment, opts Options, purpose func(*run, *loop.Task)) (*Result, error) {
 	env, simulated := environment.From(ctx)
 	if !simulated {
-		folder, err := openStore(opts.State, d.Name)
+		location, err := store.Open(opts.State)
 		if err != nil {
 			return nil, err
 		}
@@ -44,34 +62,35 @@ func start(ctx context.Context, d *manifest.Deployment, opts Options, purpose fu
 		operations, cancel := context.WithCancel(ctx)
 		defer cancel()
 		env = environment.Environment{
-			World: hosts, Store: folder, Driver: loop.Realtime(operations), Holder: world.NewHolder(opts.Command), Seed: rand.Text(),
+			World: hosts, Store: location.Store(d.Name), Driver: loop.Realtime(operations), Holder: world.NewHolder(opts.Command), Seed: rand.Text(),
 		}
 	}
 	r, err := newRun(ctx, d, opts, env)
 	if err != nil {
 		return nil, err
 	}
-	return r.execute(purpose), nil
+	r.simulated = simulated
+	return r.execute(purpose)
 }
 
-// Plan plans from the recorded state, with no network. It cannot see drift, health or live versions.
-func Plan(d *manifest.Deployment, opts Options) (*planner.Plan, error) {
+// Plan plans from the state store alone. It cannot see drift, health or live versions.
+func Plan(ctx context.Context, d *manifest.Deployment, opts Options) (*planner.Plan, error) {
 	if err := checkGateNames(d, opts.SkipGates); err != nil {
 		return nil, err
 	}
-	folder, err := openStore(opts.State, d.Name)
+	location, err := store.Open(opts.State)
 	if err != nil {
 		return nil, err
 	}
-	state, err := folder.Load(context.Background())
+	stored := location.Store(d.Name)
+	state, err := stored.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	snapshot := recordSnapshot(state.Record)
-	restart := unfinishedRestart(state.Record, restartRequest(d, opts))
-	for id, cached := range state.Ledgers {
-		if cached != nil {
-			snapshot.Instances[id] = ledgerState(cached, restart)
+	snapshot := storedSnapshot(state, d, opts)
+	if record := state.Record; record != nil && record.LastVerified() != d.Revision {
+		if bundle, err := stored.Revision(ctx, record.LastVerified()); err == nil {
+			recallRenderings(snapshot, d, bundle)
 		}
 	}
 	plan, err := planner.Compile(d, snapshot, opts.Options)
@@ -82,35 +101,50 @@ func Plan(d *manifest.Deployment, opts Options) (*planner.Plan, error) {
 	return plan, nil
 }
 
-// LastRevision opens the revision that was last deployed with a state store.
+// Revision opens a revision from a state store, by a prefix of its digest or, with none, the one that was deployed last.
 // The name may be empty if the store holds one deployment.
-func LastRevision(state, name string, secrets manifest.Source) (*manifest.Deployment, error) {
+func Revision(ctx context.Context, state, name, revision string, secrets manifest.Source) (*manifest.Deployment, error) {
 	location, err := store.Open(state)
 	if err != nil {
 		return nil, err
 	}
-	if name, err = location.Pick(context.Background(), name); err != nil {
+	if name, err = location.Pick(ctx, name); err != nil {
 		return nil, err
 	}
-	folder := location.Store(name)
-	stored, err := folder.Load(context.Background())
+	stored := location.Store(name)
+	digest, err := findRevision(ctx, stored, name, revision)
 	if err != nil {
 		return nil, err
 	}
-	if stored.Record == nil || stored.Record.Revision == "" {
-		return nil, errors.New(strings.Join(append(stored.Damaged, "no revision of "+name+" is recorded; name a manifest"), "\n"))
-	}
-	bundle, err := folder.Revision(context.Background(), stored.Record.Revision)
+	bundle, err := stored.Revision(ctx, digest)
 	if err != nil {
-		return nil, fmt.Errorf("reading the last revision of %s: %w", name, err)
+		return nil, fmt.Errorf("reading revision %s of %s: %w", short(digest), name, err)
 	}
 	return manifest.OpenBundle(bundle, secrets)
 }
 
-func openStore(state, deployment string) (store.Store, error) {
-	location, err := store.Open(state)
-	if err != nil {
-		return nil, err
+func findRevision(ctx context.Context, stored store.Store, name, prefix string) (string, error) {
+	if prefix == "" {
+		state, err := stored.Load(ctx)
+		if err != nil {
+			return "", err
+		}
+		if state.Record == nil || state.Record.Revision == "" {
+			return "", errors.New(strings.Join(append(state.Damaged, "no revision of "+name+" is recorded; name a manifest"), "\n"))
+		}
+		return state.Record.Revision, nil
 	}
-	return location.Store(deployment), nil
+	digests, err := stored.Revisions(ctx)
+	digests = slices.DeleteFunc(digests, func(digest string) bool {
+		return !strings.HasPrefix(digest, "sha256:"+strings.TrimPrefix(prefix, "sha256:"))
+	})
+	switch {
+	case err != nil:
+		return "", err
+	case len(digests) == 0:
+		return "", fmt.Errorf("the state has no revision %s of %s; `fleetplan history` lists those that were deployed", prefix, name)
+	case len(digests) > 1:
+		return "", fmt.Errorf("%d revisions of %s start with %s; give more of the digest", len(digests), name, prefix)
+	}
+	return digests[0], nil
 }

@@ -14,7 +14,7 @@ import (
 
 // runHooks runs the due hooks of a group or, with nil, of the deployment. A failed one halts the run.
 func (r *run) runHooks(t *loop.Task, g *group, due []planner.Hook, steps []manifest.Step, before bool) {
-	if before && len(due) > 0 {
+	if before && len(due) > 0 && !r.over() {
 		r.stageAll(t, g)
 	}
 	for _, hook := range due {
@@ -22,17 +22,15 @@ func (r *run) runHooks(t *loop.Task, g *group, due []planner.Hook, steps []manif
 			return
 		}
 		step := steps[slices.IndexFunc(steps, func(s manifest.Step) bool { return s.Name == hook.Name })]
-		if failure := r.runHook(t, g, hook, step, before); failure != nil {
-			r.abort(failure)
-		}
+		r.abort(r.runHook(t, g, hook, step, before))
 	}
 }
 
 // stageAll uploads ahead of the before hooks, so that a bad upload is found before a migration and not after.
 // An instance whose upload fails is tried again in its turn, where a failure spends the budget.
 func (r *run) stageAll(t *loop.Task, only *group) {
-	for i, planned := range r.plan.Groups {
-		if only != nil && only != r.groups[i] {
+	for _, planned := range r.plan.Groups {
+		if only != nil && only.Name != planned.Name {
 			continue
 		}
 		failed := 0
@@ -45,18 +43,17 @@ func (r *run) stageAll(t *loop.Task, only *group) {
 			}
 		}
 		loop.Each(t, all, fanOut, func(t *loop.Task, work planner.Instance) {
-			m := r.members[work.ID]
-			if m.staged || r.over() {
+			m := r.memberFor(work)
+			if r.over() {
 				return
 			}
-			failure := r.stageMember(t, m, work.Jobs)
+			failure := r.stageFor(t, m, work)
 			if failure == nil {
 				return
 			}
 			failed++
 			if failed > planned.MaxFailures || slices.ContainsFunc(all[:canaries], func(c planner.Instance) bool { return c.ID == m.id }) {
-				m.status = StatusFailed
-				r.fail(failure)
+				r.conclusion(m, "", failure)
 				r.halt("an upload to %s failed, so no hook was run", m.id)
 			}
 		})
@@ -118,6 +115,6 @@ func (r *run) prepareHook(t *loop.Task, g *group, step manifest.Step, on *member
 			}
 		}
 	}
-	step, err := r.renderer.Hook(step, &on.Instance, on.facts.Dir)
+	step, err := on.renderer.Hook(step, &on.Instance, on.facts.Dir)
 	return step, env, err
 }

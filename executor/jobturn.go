@@ -15,6 +15,8 @@ type jobTurn struct {
 	*turn
 	job             *job
 	repair, restart bool
+	// deleted says that the job is to go, and ran that the ledger had it before this turn.
+	deleted, ran bool
 	// cutOff says that a step's outcome could not be learnt, so it may still be running.
 	cutOff bool
 }
@@ -26,13 +28,43 @@ func (j *jobTurn) known() ledger.Job { return j.ledger.Job(j.job.Name) }
 func (j *jobTurn) done(key string) bool { return slices.Contains(j.known().Work.Done, key) }
 
 func (j *jobTurn) drain(t *loop.Task) *Failure {
-	if j.opts.SkipDrain || j.known().Work.Watching || j.empty() {
+	if j.opts.SkipDrain || j.known().Work.Watching || j.empty() || j.deleted && j.keptElsewhere(j.member, j.job.Name) {
 		return nil
 	}
-	for i, step := range j.job.Drain {
-		if key := fmt.Sprint("drain/", i); !j.done(key) {
-			if failure := j.runStep(t, PhaseDrain, key, step); failure != nil {
-				return j.force(t, failure)
+	return j.force(t, j.runList(t, PhaseDrain, j.job.Drain))
+}
+
+// stop ends the job's processes. One that is to run again owes its handlers first, so that it is never left stopped.
+func (j *jobTurn) stop(t *loop.Task) *Failure {
+	if !j.ran || j.deleted && j.keptElsewhere(j.member, j.job.Name) {
+		return nil
+	}
+	if !j.deleted && len(j.job.Stop) > 0 {
+		owe := ledger.Entry{Job: j.job.Name}
+		for _, handler := range j.job.Handlers {
+			owe.Owe = append(owe.Owe, handler.Name)
+		}
+		if failure := j.write(t, PhaseStop, fleet.Write{}, owe); failure != nil {
+			return failure
+		}
+	}
+	return j.runList(t, PhaseStop, j.job.Stop)
+}
+
+func stopJobs(t *loop.Task, jobs []*jobTurn) *Failure {
+	for _, j := range slices.Backward(jobs) {
+		if failure := j.stop(t); failure != nil {
+			return failure
+		}
+	}
+	return nil
+}
+
+func (j *jobTurn) runList(t *loop.Task, phase Phase, steps []manifest.Step) *Failure {
+	for i, step := range steps {
+		if key := fmt.Sprint(phase, "/", i); !j.done(key) {
+			if failure := j.runStep(t, phase, key, step); failure != nil {
+				return failure
 			}
 		}
 	}
@@ -123,7 +155,7 @@ func (j *jobTurn) payDebts(t *loop.Task) *Failure {
 // force runs the handlers that are owed although a step failed, and returns that failure.
 // After a failed handler it runs none, since a later one may rely on it.
 func (j *jobTurn) force(t *loop.Task, failure *Failure) *Failure {
-	if j.job.ForceHandlers && failure.Phase != PhaseHandler && !j.lease.lost && !j.cutOff {
+	if failure != nil && j.job.ForceHandlers && !j.deleted && failure.Phase != PhaseHandler && !j.lease.lost && !j.cutOff {
 		if also := j.payDebts(t); also != nil {
 			j.warn(j.place(), "still owes a handler: %s", also.Message)
 		}

@@ -1,8 +1,10 @@
 package executor
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
@@ -28,15 +30,30 @@ type lease struct {
 	fence   fleet.Fence
 	anchors []*anchor
 	quorum  int
-	lost    bool
+	// lock is the store's, which stands in for anchors whose machines may not exist.
+	lock    *anchor
+	lockErr error
+	// recorded says that the record has been written under this lease.
+	recorded bool
+	lost     bool
 }
 
-// anchor is an anchor host that answered when the lease was taken.
+// anchor is an anchor host that has answered, or the store.
 type anchor struct {
-	*member
+	name, machine string
+	host          fleet.Host
+	claim         func(context.Context, fleet.Claim) (fleet.Claims, error)
+
 	claims  fleet.Claims
 	renewed time.Time
 	stop    func(*loop.Task)
+}
+
+func (l *lease) claimed() []*anchor {
+	if l.lock == nil {
+		return l.anchors
+	}
+	return append(slices.Clone(l.anchors), l.lock)
 }
 
 // fresh takes the longer of two clocks, since the monotonic one stands still while a laptop sleeps.
@@ -51,11 +68,11 @@ func (l *lease) valid(now time.Time) bool {
 			fresh++
 		}
 	}
-	return fresh >= l.quorum
+	return fresh >= l.quorum && (len(l.anchors) > 0 || l.lock == nil || l.lock.fresh(now))
 }
 
 func (r *run) leaseClaim() fleet.Claim {
-	return fleet.Claim{Slot: fleet.Slot{Deployment: r.deployment.Name}, Holder: r.holder}
+	return fleet.Claim{Slot: fleet.Slot{Deployment: r.written.Name}, Holder: r.holder}
 }
 
 // acquireLease claims every anchor, and keeps the claims only if it sees no live rival on any.
@@ -79,7 +96,7 @@ func (r *run) acquireLease(t *loop.Task) bool {
 		default:
 			return r.refuse(r.heldFailure(*rival))
 		}
-		if r.pause(t, r.jitter(pause/2)); r.stopping {
+		if r.rest(t, r.jitter(pause/2)); r.stopping {
 			return false
 		}
 	}
@@ -88,36 +105,106 @@ func (r *run) acquireLease(t *loop.Task) bool {
 		return false
 	}
 	r.lease.fence = fleet.Fence{Epoch: 1, Holder: r.holder.ID}
-	for _, a := range r.lease.anchors {
+	if r.stored.Record != nil {
+		r.lease.fence.Epoch = r.stored.Record.Epoch + 1 // Or the store would drop the records of a fleet that was rebuilt.
+	}
+	for _, a := range r.lease.claimed() {
 		r.lease.fence.Epoch = max(r.lease.fence.Epoch, a.claims.Fence.Epoch+1)
-		a.stop = t.Every(renewEvery, func(t *loop.Task) { r.renew(t, a) })
+		r.keepClaim(t, a)
 	}
 	return true
 }
 
 // claimAnchors returns a live rival, if any anchor has one.
 func (r *run) claimAnchors(t *loop.Task) (rival *fleet.Rival) {
-	r.lease.anchors = nil
-	loop.Each(t, r.anchors, len(r.anchors), func(t *loop.Task, m *member) {
-		if !r.open(t, m) {
-			return
-		}
-		a := &anchor{member: m, renewed: t.Now()}
-		claim := r.leaseClaim()
+	r.lease.anchors, r.lease.lock = nil, nil
+	if len(r.anchors) == 0 || len(r.estate.sources) > 0 {
+		lock := &anchor{name: "the state store", claim: r.store.Claim}
 		var err error
-		if a.claims, err = ask(r, t, place{}, PhaseLease, m.host.Claim, claim); err != nil {
-			m.unreachable = fmt.Errorf("cannot keep the lease: %w", err)
-			return
+		if rival, err = r.claim(t, lock); err == nil {
+			r.lease.lock = lock
+		} else {
+			r.lease.lockErr = err
 		}
-		r.lease.anchors = append(r.lease.anchors, a)
-		var live []fleet.Rival
-		if live, claim.Evict = r.sift(t, a.claims.Rivals); len(live) > 0 {
-			rival = &live[0]
-		} else if len(claim.Evict) > 0 {
-			_, _ = loop.Call(t, m.host.Claim, claim) // An expired claim that stays harms nobody.
+	}
+	loop.Each(t, r.anchors, len(r.anchors), func(t *loop.Task, m *member) {
+		if found := r.claimAnchor(t, m); found != nil {
+			rival = found
 		}
 	})
 	return rival
+}
+
+func (r *run) claimAnchor(t *loop.Task, m *member) *fleet.Rival {
+	if !r.open(t, m) {
+		return nil
+	}
+	a := &anchor{name: m.name, machine: m.machine, host: m.host, claim: m.host.Claim}
+	rival, err := r.claim(t, a)
+	if err != nil {
+		m.unreachable = fmt.Errorf("cannot keep the lease: %w", err)
+		return nil
+	}
+	r.lease.anchors = append(slices.Clone(r.lease.anchors), a)
+	return rival
+}
+
+// claim evicts the claims that have expired, and returns one that has not.
+func (r *run) claim(t *loop.Task, a *anchor) (rival *fleet.Rival, err error) {
+	claim := r.leaseClaim()
+	for a.renewed = t.Now(); ; {
+		if a.claims, err = ask(r, t, place{}, PhaseLease, a.claim, claim); err != nil {
+			return nil, err
+		}
+		live, expired := r.sift(t, a.claims.Rivals)
+		if len(live) > 0 {
+			return &live[0], nil
+		}
+		if len(expired) == 0 || slices.Equal(expired, claim.Evict) {
+			return nil, nil
+		}
+		claim.Evict = expired
+	}
+}
+
+// holdAnchors extends the lease, and the record, to anchors whose machines are new.
+func (r *run) holdAnchors(t *loop.Task) {
+	for _, m := range slices.Clone(r.anchors) {
+		if m.gone || m.unreachable != nil || m.inFlight && m.made == nil || !m.logsIn && m.holding != nil || slices.ContainsFunc(r.lease.anchors, func(a *anchor) bool { return a.machine == m.machine }) {
+			continue
+		}
+		if rival := r.claimAnchor(t, m); rival != nil {
+			r.loseLease("a new anchor host has a claim of " + describeHolder(rival.Holder))
+		}
+		for _, a := range r.lease.anchors {
+			r.keepClaim(t, a)
+			r.lease.quorum = len(r.lease.anchors)/2 + 1
+		}
+	}
+	if err := r.commit(t); err != nil {
+		r.abort(r.failure(place{}, PhaseRecord, "%v", err))
+	}
+}
+
+// dropAnchor lets go of a machine that is about to be deleted. A rival still meets the claims on the others.
+func (r *run) dropAnchor(t *loop.Task, machine string) {
+	at := slices.IndexFunc(r.lease.anchors, func(a *anchor) bool { return a.machine == machine })
+	if at < 0 {
+		return
+	}
+	dropped := r.lease.anchors[at]
+	r.lease.anchors = slices.Delete(slices.Clone(r.lease.anchors), at, at+1)
+	r.lease.quorum = min(r.lease.quorum, len(r.lease.anchors)/2+1, len(r.lease.anchors))
+	if dropped.stop != nil {
+		dropped.stop(t)
+	}
+	_ = r.commit(t) // It only waits for a write that may be on its way there.
+}
+
+func (r *run) keepClaim(t *loop.Task, a *anchor) {
+	if a.stop == nil {
+		a.stop = t.Every(renewEvery, func(t *loop.Task) { r.renew(t, a) })
+	}
 }
 
 // sift separates the rivals that count from the holders whose claims have expired.
@@ -126,7 +213,7 @@ func (r *run) sift(t *loop.Task, rivals []fleet.Rival) (live []fleet.Rival, expi
 		if rival.Holder.ID == r.holder.ID {
 			continue
 		}
-		gone := rival.Age > claimTTL
+		gone := rival.Age > claimTTL || rival.Holder.ID == r.evicted
 		if !gone {
 			gone, _ = loop.Call(t, r.world.Gone, rival.Holder)
 		}
@@ -145,6 +232,9 @@ func (r *run) settleQuorum() bool {
 		r.lease.quorum = len(r.anchors)/2 + 1
 	}
 	reached := len(r.lease.anchors)
+	if reached == 0 && r.lease.lock == nil && r.lease.lockErr != nil {
+		return r.refuse(r.failure(place{}, PhaseLease, "the state store's lock stands in for anchor hosts, and cannot be taken: %v", r.lease.lockErr))
+	}
 	if reached >= r.lease.quorum {
 		return true
 	}
@@ -168,7 +258,7 @@ func (r *run) renew(t *loop.Task, a *anchor) {
 		return
 	}
 	asked := t.Now()
-	claims, err := loop.Call(t, a.host.Claim, r.leaseClaim())
+	claims, err := loop.Call(t, a.claim, r.leaseClaim())
 	if err != nil {
 		return
 	}
@@ -177,7 +267,7 @@ func (r *run) renew(t *loop.Task, a *anchor) {
 		return
 	}
 	// While the claim was fresh, a rival can only be a contender that is about to give way.
-	if !a.fresh(t.Now()) {
+	if !a.fresh(t.Now()) || a == r.lease.lock {
 		if live, _ := r.sift(t, claims.Rivals); len(live) > 0 {
 			return
 		}
@@ -216,11 +306,11 @@ func (r *run) loseLease(why string) {
 func (r *run) releaseLease(t *loop.Task) {
 	release := r.leaseClaim()
 	release.Release = true
-	loop.Each(t, r.lease.anchors, len(r.lease.anchors), func(t *loop.Task, a *anchor) {
+	loop.Each(t, r.lease.claimed(), fanOut, func(t *loop.Task, a *anchor) {
 		if a.stop != nil {
 			a.stop(t)
 		}
-		_, _ = loop.Call(t, a.host.Claim, release) // A claim that stays expires by itself.
+		_, _ = loop.Call(t, a.claim, release) // A claim that stays expires by itself.
 	})
 }
 

@@ -35,8 +35,8 @@ type seat struct {
 	held, redraining bool
 }
 
-func (r *run) seatGroup(c *cast, g *group) error {
-	if len(g.Jobs) == 0 {
+func (r *run) seatMember(c *cast, g *group, m *member) error {
+	if m.Host.Pending {
 		return nil
 	}
 	for _, written := range g.Pools {
@@ -44,16 +44,18 @@ func (r *run) seatGroup(c *cast, g *group) error {
 		if err != nil {
 			return err
 		}
-		for _, m := range g.members {
-			server, err := c.renderer.Server(written, m.Instance)
-			if err != nil {
-				return err
+		server, err := m.renderer.Server(written, m.Instance)
+		if err != nil {
+			return err
+		}
+		for _, on := range c.runners(spec.RunOn, m) {
+			s := &seat{balancer: r.balancerFor(c, g, spec, on), member: m, spec: spec, server: server}
+			// A host that has only changed groups keeps its server.
+			if m.departed && slices.ContainsFunc(s.balancer.seats, s.sameAs) {
+				continue
 			}
-			for _, on := range c.runners(spec.RunOn, m) {
-				b := r.balancerFor(c, g, spec, on)
-				s := &seat{balancer: b, member: m, spec: spec, server: server}
-				b.seats, m.seats = append(b.seats, s), append(m.seats, s)
-			}
+			s.held = m.wrecked && r.drainedByUs(m)
+			s.balancer.seats, m.seats = append(s.balancer.seats, s), append(m.seats, s)
 		}
 	}
 	return nil
@@ -61,10 +63,13 @@ func (r *run) seatGroup(c *cast, g *group) error {
 
 func (r *run) balancerFor(c *cast, g *group, spec manifest.Pool, on *member) *balancer {
 	key, name := on.name+" ", "the command pool on "+on.name
-	if spec.HAProxy != nil {
+	switch {
+	case spec.Swarm != nil:
+		key, name = key+"swarm "+spec.Swarm.Host, "the swarm of "+on.name
+	case spec.HAProxy != nil:
 		key += spec.HAProxy.Socket + " " + spec.HAProxy.Backend
 		name = fmt.Sprintf("backend %s on %s", spec.HAProxy.Backend, on.name)
-	} else {
+	default:
 		// A command may answer by FLEETPLAN_GROUP, so groups do not share its readings.
 		commands, _ := json.Marshal(spec.Command)
 		key += g.Name + " " + string(commands)
@@ -77,7 +82,9 @@ func (r *run) balancerFor(c *cast, g *group, spec manifest.Pool, on *member) *ba
 }
 
 // leftOut says that the operator chose to go on without the balancer's host.
-func (b *balancer) leftOut() bool { return b.on.unreachable != nil || b.on.choice == roster.Excluded }
+func (b *balancer) leftOut() bool {
+	return b.on.unreachable != nil || b.on.choice == roster.Excluded || b.on.Host != nil && b.on.Host.Pending
+}
 
 func (b *balancer) readable() bool {
 	return !b.leftOut() && (b.spec.Command == nil || b.spec.Command.Members != nil)
@@ -118,6 +125,22 @@ func (r *run) readPools(t *loop.Task, members []*member) (err error) {
 }
 
 func (s *seat) state() fleet.Server { return s.balancer.servers.ByName[s.server] }
+
+func (s *seat) sameAs(other *seat) bool {
+	return s.balancer == other.balancer && s.server == other.server
+}
+
+// unknown says that a balancer which lists all of its servers has no such one.
+func (s *seat) unknown() bool {
+	_, listed := s.balancer.servers.ByName[s.server]
+	return s.balancer.readable() && s.balancer.servers.Complete && !listed
+}
+
+// joining says that an autoscaler has made the machine, and that it has yet to enter the pool by itself.
+func (s *seat) joining() bool {
+	h := s.member.holding
+	return h != nil && h.autoscaled() && !s.member.touched && s.unknown()
+}
 
 func (s *seat) inService() bool {
 	if !s.balancer.readable() {

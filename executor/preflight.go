@@ -11,7 +11,9 @@ import (
 // preflight refuses the run, with every reason at once, if the survey found it unsafe.
 func (r *run) preflight(t *loop.Task) bool {
 	if r.lease.lost {
-		r.end(Refused, r.halted)
+		if !r.begun {
+			r.end(Refused, r.halted)
+		}
 		return false
 	}
 	if rival := r.rivalLease(t); rival != nil && r.opts.DryRun {
@@ -19,15 +21,22 @@ func (r *run) preflight(t *loop.Task) bool {
 	} else if rival != nil {
 		return r.refuse(r.heldFailure(*rival))
 	}
-	failures := slices.Concat(r.hostProblems(), r.poolProblems(), r.lostSecrets())
-	return len(failures) == 0 || r.refuse(failures...)
+	failures := r.staleness()
+	if len(failures) == 0 {
+		failures = slices.Concat(r.hostProblems(), r.poolProblems(), r.lostSecrets(), r.deletionProblems(), r.needsMissingMachines())
+	}
+	if len(failures) > 0 {
+		return r.refuse(failures...)
+	}
+	r.consultQuorums(t)
+	return true
 }
 
 // rivalLease finds a lease on a host that is no anchor of this run's, as another version of the manifest would leave.
 func (r *run) rivalLease(t *loop.Task) *fleet.Rival {
 	for _, m := range r.managed {
 		// Beside this run's own claim, a rival is a contender that will give way.
-		contested := slices.ContainsFunc(r.lease.anchors, func(a *anchor) bool { return a.id == m.id }) ||
+		contested := slices.ContainsFunc(r.lease.anchors, func(a *anchor) bool { return a.machine == m.machine }) ||
 			slices.ContainsFunc(m.reading.Leases, func(l fleet.Rival) bool { return l.Holder.ID == r.holder.ID })
 		if live, _ := r.sift(t, m.reading.Leases); len(live) > 0 && !contested {
 			return &live[0]
@@ -38,11 +47,16 @@ func (r *run) rivalLease(t *loop.Task) *fleet.Rival {
 
 func (r *run) hostProblems() (failures []*Failure) {
 	for _, g := range r.groups {
-		for _, m := range g.members {
+		for _, m := range slices.Concat(g.members, g.departed) {
 			problem := m.problem
 			switch {
+			case m.unreachable != nil && m.hasWork:
+				r.warnOnce(m.place(), "its jobs cannot be stopped: %v", m.unreachable)
+			case m.unreachable != nil && m.departed && m.choice != roster.Excluded && !r.opts.SkipUnreachable:
+				problem = r.failure(m.place(), PhasePreflight, "it has left the manifest, and cannot be stopped: %v", m.unreachable).
+					withHint("if it has gone for good, --skip-unreachable drains it and forgets it")
 			case m.unreachable != nil && r.opts.SkipUnreachable && m.choice != roster.Excluded:
-				r.warn(m.place(), "skipped: %v", m.unreachable)
+				r.warnOnce(m.place(), "skipped: %v", m.unreachable)
 			case m.unreachable != nil:
 				problem = r.failure(m.place(), PhasePreflight, "%v", m.unreachable).
 					withHint("mend it, leave it out with --exclude, or go on with --skip-unreachable")
@@ -50,8 +64,8 @@ func (r *run) hostProblems() (failures []*Failure) {
 				problem = r.failure(m.place(), PhasePreflight, "its ledger is in %s, but the manifest now puts it in %s", m.reading.MovedFrom, m.facts.Root).
 					withHint("move it by running this on the host: %s", m.reading.MoveCommand)
 			}
-			if problem != nil && m.choice == roster.Excluded {
-				r.warn(m.place(), "excluded, and cannot be read: %s", problem.Message)
+			if problem != nil && (m.choice == roster.Excluded || r.automaticRollback()) {
+				r.warnOnce(m.place(), "left out, and cannot be read: %s", problem.Message)
 			} else if problem != nil {
 				failures = append(failures, problem)
 			}
@@ -68,9 +82,9 @@ func (r *run) poolProblems() (failures []*Failure) {
 		}
 		for _, s := range b.seats {
 			m := s.member
-			switch _, listed := b.servers.ByName[s.server]; {
-			case !b.readable() || m.choice == roster.Excluded || m.unreachable != nil:
-			case b.servers.Complete && !listed:
+			switch {
+			case !b.readable() || m.choice == roster.Excluded || m.unreachable != nil || m.departed || r.deleting:
+			case s.unknown() && s.spec.Swarm == nil:
 				failures = append(failures, r.failure(m.place(), PhasePreflight, "%s has no server %q", b.name, s.server).
 					withHint("add it to the balancer, or name it with the pool's `server`"))
 			case r.drainedByOthers(s) && (!r.opts.TakeOver || m.choice != roster.Selected):
@@ -84,7 +98,10 @@ func (r *run) poolProblems() (failures []*Failure) {
 
 // lostSecrets finds variables that were generated just now although hosts use an earlier value.
 func (r *run) lostSecrets() (failures []*Failure) {
-	for _, name := range r.deployment.Generated() {
+	if r.begun {
+		return nil
+	}
+	for _, name := range r.written.Generated() {
 		var users []string
 		for _, m := range r.managed {
 			if m.ledger.Uses(name) {

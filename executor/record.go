@@ -2,37 +2,39 @@ package executor
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
-	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/ledger"
 	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/internal/roster"
 	"github.com/fleetplan/fleetplan/internal/store"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
-// recordFromStore is the record to go by until a host offers one. It leaves out
-// hooks and drains, which would be wrong for a fleet that has been rebuilt.
+// recordFromStore is the record to go by until a host offers one. It has only who
+// the members are: hooks and drains would be wrong for a fleet that has been rebuilt.
 func (r *run) recordFromStore() *ledger.Record {
 	record := ledger.NewRecord()
-	if r.stored.Record != nil {
-		for id, m := range r.stored.Record.Members {
-			record.Members[id] = ledger.Member{Index: m.Index, Root: m.Root}
+	if stored := r.stored.Record; stored != nil {
+		record.Revision = stored.Revision
+		for id, m := range stored.Members {
+			record.Members[id] = ledger.Member{Index: m.Index, Root: m.Root, Host: m.Host, Pooled: m.Pooled, Machine: m.Machine, Creating: m.Creating}
 		}
 	}
+	record.Members = roster.Migrate(roster.RenamesOf(r.written), record.Members)
 	return record
 }
 
-// adoptRecord takes the newest record that any host holds, since anchors change with the manifest.
-func (r *run) adoptRecord() {
+// adoptRecord takes the newest record that any host holds, since anchors change with the manifest. It says whether that is news.
+func (r *run) adoptRecord() bool {
 	var newest *ledger.Record
 	var last []byte
 	anyLedger := false
-	for _, m := range r.managed {
+	for _, m := range r.ledgerHosts() {
 		anyLedger = anyLedger || m.ledger.Exists()
 		if bytes.Equal(m.reading.Record, last) {
 			continue
@@ -45,47 +47,66 @@ func (r *run) adoptRecord() {
 			newest = record
 		}
 	}
-	if newest == nil && (anyLedger || len(r.anchors) == 0 || r.skipped() > 0) {
-		newest = r.stored.Record
+	if newest == nil && (anyLedger || len(r.anchors) == 0 || len(r.estate.sources) > 0 || r.skipped() > 0) {
+		newest, _ = ledger.ParseRecord(r.storedRecord) // The store has parsed it once.
 	}
-	if newest != nil {
-		r.record = newest
+	if !newest.NewerThan(r.record) {
+		return false
 	}
+	r.record = newest
+	r.record.Members = roster.Migrate(roster.RenamesOf(r.written), r.record.Members)
+	return true
 }
 
 // recordIntent writes ahead what this run is about to do, and to whom.
 func (r *run) recordIntent(t *loop.Task) error {
-	r.record.Revision, r.record.Overrides = r.deployment.Revision, r.overrides()
-	for id, m := range r.members {
-		entry := r.record.Members[id]
-		entry.Index, entry.Drained = m.Index, r.drainedByUs(m)
-		if len(m.jobs) > 0 {
-			entry.Root = m.facts.Root
-		}
-		r.record.Members[id] = entry
+	record := r.record
+	if record.Revision != r.written.Revision {
+		clear(record.Canaries)
 	}
-	if request := restartRequest(r.deployment, r.opts); request != "" && unfinishedRestart(r.record, request) == "" {
-		r.record.Restart = &ledger.Restart{ID: r.holder.ID, Request: request}
+	record.Revision, record.Overrides, record.Rollback = r.written.Revision, r.waived, ""
+	if r.rollback != nil {
+		record.Rollback = r.rollback.target
+	}
+	for range r.plan.Work() {
+		record.Unfinished = true
+		break
+	}
+	r.noteMembers()
+	for _, request := range []struct {
+		asked    bool
+		recorded **ledger.Request
+	}{{r.opts.Restart, &record.Restart}, {r.opts.Recreate, &record.Recreate}} {
+		if command := requestOf(request.asked, r.written, r.opts); command != "" && unfinished(*request.recorded, command) == "" {
+			*request.recorded = &ledger.Request{ID: r.holder.ID, Command: command}
+		}
 	}
 	return r.commit(t)
 }
 
-func (r *run) recordOutcome(t *loop.Task) {
-	for _, m := range r.managed {
-		r.markDrained(m, r.drainedByUs(m))
-	}
-	if r.outcome == Succeeded {
-		r.record.Restart = nil
-	}
-	if err := r.commit(t); err != nil {
-		r.warn(place{}, "the end of the run was not recorded: %v; the ledgers are up to date", err)
+func (r *run) noteMembers() {
+	for id, m := range r.members {
+		if r.departed[id] != nil || m.Group.Errand && m.Host.Pending {
+			continue
+		}
+		r.record.Change(id, func(entry *ledger.Member) {
+			entry.Index, entry.Drained = m.Index, r.drainedByUs(m)
+			if len(m.jobs) == 0 {
+				return
+			}
+			if entry.Root, entry.Pooled = m.facts.Root, len(m.seats) > 0; m.holding == nil {
+				connection, _ := m.renderer.Connection(m.Instance) // The cast has rendered it once.
+				entry.Host = &manifest.Host{Address: m.Host.Address, AZ: m.Host.AZ, Labels: m.Host.Labels, Connection: connection}
+			}
+		})
 	}
 }
 
 func (r *run) markDrained(m *member, drained bool) {
-	entry := r.record.Members[m.id]
-	entry.Drained = drained
-	r.record.Members[m.id] = entry
+	if entry, recorded := r.record.Members[m.id]; recorded && entry.Drained != drained {
+		entry.Drained = drained
+		r.record.Members[m.id] = entry
+	}
 }
 
 // drainedByUs goes by the member's ledger, and by the record where there is none to read.
@@ -100,23 +121,31 @@ func (r *run) drainedByUs(m *member) bool {
 func (r *run) commit(t *loop.Task) error {
 	return r.commits.Do(t, func() error {
 		data := r.record.Encode()
-		for _, a := range r.lease.anchors {
-			if !bytes.Equal(a.claims.Record, data) {
-				r.record.Epoch, r.record.Serial = r.lease.fence.Epoch, r.record.Serial+1
-				data = r.record.Encode()
-				if err := r.writeAnchors(t, data); err != nil {
-					return err
+		behind := slices.ContainsFunc(r.lease.anchors, func(a *anchor) bool { return !bytes.Equal(a.claims.Record, data) })
+		if !behind && bytes.Equal(r.storedRecord, data) {
+			return nil
+		}
+		r.record.Epoch, r.record.Serial, r.lease.recorded = r.lease.fence.Epoch, r.record.Serial+1, true
+		data = r.record.Encode()
+		var anchorsErr, storeErr error
+		loop.Each(t, []func(*loop.Task){
+			func(t *loop.Task) { anchorsErr = r.writeAnchors(t, data) },
+			func(t *loop.Task) {
+				if storeErr = r.checkLease(t, place{}); storeErr == nil {
+					_, storeErr = loop.Call(t, r.store.Save, store.Update{Record: data})
 				}
-				break
-			}
+			},
+		}, 2, func(t *loop.Task, write func(*loop.Task)) { write(t) })
+		r.storedRecord = data
+		switch {
+		case storeErr == nil || anchorsErr != nil:
+		case len(r.lease.anchors) == 0:
+			r.storedRecord = nil
+			return fmt.Errorf("the state store did not take the deployment's record, and there is no anchor host yet: %w", storeErr)
+		default:
+			r.warnOfStore("the deployment's record", storeErr)
 		}
-		if !bytes.Equal(r.storedRecord, data) {
-			if _, err := loop.Call(t, r.store.Save, store.Update{Record: data}); err != nil {
-				r.warnOnce(place{}, "the state store was not updated: %v; the hosts' records are", err)
-			}
-			r.storedRecord = data
-		}
-		return nil
+		return anchorsErr
 	})
 }
 
@@ -152,40 +181,17 @@ func (r *run) writeAnchors(t *loop.Task, data []byte) error {
 }
 
 func (r *run) saveRevision(t *loop.Task) error {
-	_, err := loop.Call(t, r.store.Save, store.Update{Revision: r.deployment.Revision, Bundle: r.deployment.Bundle()})
+	_, err := loop.Call(t, r.store.Save, store.Update{Revision: r.written.Revision, Bundle: r.written.Bundle()})
 	return err
 }
 
-// saveCache keeps what was read or written for offline plans. An unread host keeps its old entry.
-func (r *run) saveCache(t *loop.Task) {
-	update := store.Update{Ledgers: map[string]*ledger.Ledger{}}
-	maps.Copy(update.Ledgers, r.stored.Ledgers)
-	for _, m := range r.managed {
-		if m.ledger.Exists() {
-			update.Ledgers[m.id] = m.ledger.Cached()
-		} else if m.unreachable == nil {
-			delete(update.Ledgers, m.id)
-		}
-	}
-	if r.opts.DryRun {
-		if len(update.Ledgers)+len(r.stored.Ledgers) == 0 {
-			return
-		}
-		update.Record = r.record.Encode()
-	}
-	if _, err := loop.Call(t, r.store.Save, update); err != nil {
-		r.warn(place{}, "the cache of the ledgers was not updated: %v", err)
-	}
-}
-
-func (r *run) overrides() []string {
+func overrides(o Options) []string {
 	var flags []string
 	add := func(given bool, flag string) {
 		if given {
 			flags = append(flags, flag)
 		}
 	}
-	o := r.opts
 	add(o.Canaries != nil, fmt.Sprint("--canaries=", o.Canaries))
 	add(len(o.MaxInFlight) > 0, "--max-in-flight="+strings.ReplaceAll(strings.Trim(fmt.Sprint(o.MaxInFlight), "[]"), " ", ","))
 	add(len(o.Instances) > 0, "--instances="+strings.Join(o.Instances, ","))
@@ -195,21 +201,15 @@ func (r *run) overrides() []string {
 	add(o.SkipDrain, "--skip-drain")
 	add(o.SkipUnreachable, "--skip-unreachable")
 	add(o.TakeOver, "--take-over")
+	add(o.Recreate, "--recreate")
+	add(o.AllowDelete, "--allow-delete")
+	add(o.NoPause, "--no-pause")
+	add(o.PauseTTL > 0, fmt.Sprint("--pause-ttl=", o.PauseTTL))
+	add(o.Reviewed != nil, "--plan")
+	add(o.StopAfterCanaries, "--stop-after=canaries")
+	add(o.StopAfterBatches > 0, fmt.Sprint("--stop-after=", o.StopAfterBatches))
+	if o.Shuffle != nil {
+		flags = append(flags, fmt.Sprint("--shuffle=", *o.Shuffle))
+	}
 	return flags
-}
-
-// restartRequest names the restart that the options ask for, if any, so that the same command can finish it.
-func restartRequest(d *manifest.Deployment, opts Options) string {
-	if !opts.Restart {
-		return ""
-	}
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q", d.Revision, opts.Instances)))
-}
-
-// unfinishedRestart returns the ID of the recorded restart, if the request is for that one.
-func unfinishedRestart(record *ledger.Record, request string) string {
-	if record == nil || record.Restart == nil || record.Restart.Request != request {
-		return ""
-	}
-	return record.Restart.ID
 }

@@ -2,6 +2,8 @@ package executor
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,8 +20,11 @@ func (p place) in(j *job) place {
 }
 
 func (r *run) emit(event Event) {
+	event.Time, event.Message = r.driver.Now(), r.deployment.Mask(event.Message)
+	if r.journal != nil {
+		r.journal.note(event)
+	}
 	if r.opts.Events != nil {
-		event.Time, event.Message = r.driver.Now(), r.deployment.Mask(event.Message)
 		r.opts.Events(event)
 	}
 }
@@ -79,16 +84,53 @@ func (r *run) fail(f *Failure) {
 	r.tell(place{f.Group, f.Instance, f.Job}, Event{Type: Failed, Phase: f.Phase, Message: f.Message, Failure: f})
 }
 
-// refuse ends a run before any change. It returns false, for its caller to pass on.
+// conclusion ends the run's dealings with a member, with the status unless there is a failure.
+func (r *run) conclusion(m *member, status Status, failure *Failure) {
+	if failure != nil {
+		m.status, m.why = StatusFailed, failure.Message
+		r.fail(failure)
+		return
+	}
+	m.status = status
+	r.tell(m.place(), Event{Type: InstanceFinished, Message: string(status)})
+}
+
+// abort halts the run for a failure, if there is one, that spends no budget.
+func (r *run) abort(failure *Failure) {
+	if failure != nil && !r.lease.lost {
+		r.fail(failure)
+		r.halt("%s", firstLine(failure.Message))
+	}
+}
+
+// refuse ends a run before any change, and halts one that has begun. It returns false, for its caller to pass on.
 func (r *run) refuse(failures ...*Failure) bool {
 	for _, f := range failures {
 		r.fail(f)
 	}
-	reason := "the preflight found " + count(len(failures), "problem")
-	if first := failures[0]; first.Phase != PhasePreflight {
-		reason = first.Message
+	reason := failures[0].Message
+	switch first := failures[0]; {
+	case first.Phase == PhasePreflight:
+		reason = "the preflight found " + count(len(failures), "problem")
+	case first.Phase == PhasePlan && (first.Instance != "" || len(failures) > 1):
+		reason = "the fleet has moved on since the plan was made"
+	case first.Instance != "":
+		reason = first.Instance + ": " + reason
 	}
-	r.end(Refused, reason)
+	if r.begun {
+		r.halt("%s", reason)
+	} else {
+		r.end(Refused, reason)
+	}
+	return false
+}
+
+// reject is refuse for bad input that only shows once the fleet has been read.
+func (r *run) reject(err error) bool {
+	if r.begun {
+		return r.refuse(r.failure(place{}, PhasePreflight, "%v", err))
+	}
+	r.badInput = err
 	return false
 }
 
@@ -97,14 +139,17 @@ func (r *run) end(outcome Outcome, reason string) {
 }
 
 func (r *run) failureSummary() string {
-	inTurn := 0
-	for _, f := range r.failures {
+	inTurn, failures := 0, r.failures[r.forgiven:]
+	for _, f := range failures {
 		if f.Phase != PhaseAssert {
 			inTurn++
 		}
 	}
-	if inTurn < len(r.failures) {
-		return "the final check found " + count(len(r.failures)-inTurn, "problem")
+	if inTurn < len(failures) {
+		return "the final check found " + count(len(failures)-inTurn, "problem")
+	}
+	if r.errand != "" {
+		return "it failed on " + count(inTurn, "instance")
 	}
 	return count(inTurn, "instance") + " failed, within max_failures"
 }
@@ -112,59 +157,16 @@ func (r *run) failureSummary() string {
 // skipped counts the hosts that --skip-unreachable left out.
 func (r *run) skipped() int {
 	names := map[string]bool{}
-	for _, m := range r.members {
+	members := slices.Concat(slices.Collect(maps.Values(r.members)), slices.Collect(maps.Values(r.departed)))
+	if r.errand != "" {
+		members = r.errandRunners()
+	}
+	for _, m := range members {
 		if m.unreachable != nil && m.choice != roster.Excluded {
 			names[m.name] = true
 		}
 	}
 	return len(names)
-}
-
-func (r *run) result() *Result {
-	result := &Result{
-		Deployment: r.deployment.Name, Revision: r.deployment.Revision, Outcome: r.outcome, Reason: r.reason,
-		Failures: append([]Failure{}, r.failures...), Instances: []InstanceResult{}, Plan: r.plan,
-	}
-	for _, m := range r.managed {
-		instance := InstanceResult{ID: m.id, Status: r.statusOf(m), Drained: r.drainedByUs(m)}
-		for _, j := range m.Group.Jobs {
-			if j.LiveVersion == nil && m.unreachable == nil {
-				instance.Unverified = append(instance.Unverified, j.Name)
-			}
-		}
-		instance.Read = m.unreachable == nil && m.problem == nil && m.facts.Root != ""
-		for _, j := range m.jobs {
-			instance.Drift = append(instance.Drift, j.drift...)
-			for _, handler := range m.ledger.Job(j.Name).Owed {
-				instance.Owed = append(instance.Owed, j.Name+"/"+handler)
-			}
-			if j.version == nil {
-				continue
-			}
-			if instance.Versions == nil {
-				instance.Versions = map[string]string{}
-			}
-			instance.Versions[j.Name] = *j.version
-		}
-		result.Instances = append(result.Instances, instance)
-	}
-	return result
-}
-
-func (r *run) statusOf(m *member) Status {
-	switch {
-	case m.status != "":
-		return m.status
-	case m.choice == roster.Excluded:
-		return StatusExcluded
-	case m.unreachable != nil && r.opts.SkipUnreachable:
-		return StatusSkipped
-	case m.choice == roster.Unselected:
-		return StatusUnselected
-	case m.hasWork || r.plan == nil:
-		return StatusUntouched
-	}
-	return StatusUnchanged
 }
 
 func count(n int, noun string) string {

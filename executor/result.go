@@ -15,7 +15,7 @@ const (
 	Refused Outcome = "refused"
 	// Differs means that Verify found a difference.
 	Differs Outcome = "differs"
-	// WorkLeft means that what was tried succeeded, and hosts were skipped as asked.
+	// WorkLeft means that what was tried succeeded, and that the run stopped early or skipped hosts, as asked.
 	WorkLeft    Outcome = "work_left"
 	Interrupted Outcome = "interrupted"
 )
@@ -29,8 +29,14 @@ type Result struct {
 	Reason string `json:"reason,omitempty"`
 	// Failures are what failed, what refused the run, or what Verify found.
 	Failures []Failure `json:"failures"`
-	// Instances lists every instance that has jobs, in the manifest's order.
+	// Instances lists every instance that has jobs or a machine, in the manifest's order.
 	Instances []InstanceResult `json:"instances"`
+	// RolledBackTo is the revision that on_failure: rollback returned to, if it succeeded.
+	RolledBackTo string `json:"rolled_back_to,omitempty"`
+	// Left says what a deletion did not remove.
+	Left []string `json:"left,omitempty"`
+	// Disks is set by Disks.
+	Disks []Disk `json:"disks,omitempty"`
 	// Plan is nil if the run ended before it planned.
 	Plan *planner.Plan `json:"-"`
 }
@@ -60,6 +66,12 @@ type FailedProbe struct {
 type InstanceResult struct {
 	ID     string `json:"id"`
 	Status Status `json:"status"`
+	// Replaces is the instance whose place it took, where a substitute has another name.
+	Replaces string `json:"replaces,omitempty"`
+	// StartupMS is from its last step or handler until it was healthy.
+	StartupMS int64 `json:"startup_ms,omitempty"`
+	// Output is the end of what each step of an errand printed.
+	Output string `json:"output,omitempty"`
 	// Drained says that fleetplan has left it out of its pools.
 	Drained bool `json:"drained,omitempty"`
 	// Versions maps a job to the live version that was read from it at the end.
@@ -81,6 +93,12 @@ type Status string
 const (
 	StatusUpdated Status = "updated"
 	StatusAdopted Status = "adopted"
+	StatusRenamed Status = "renamed"
+	StatusDeleted Status = "deleted"
+	// StatusRolledBack was touched by a rollout that failed, and has been returned.
+	StatusRolledBack Status = "rolled_back"
+	// StatusRan ran an errand.
+	StatusRan Status = "ran"
 	// StatusUnchanged had no work.
 	StatusUnchanged Status = "unchanged"
 	// StatusFailed failed in its turn, or differs from what it should run.

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,9 +10,10 @@ import (
 	"github.com/fleetplan/fleetplan/planner"
 )
 
-// rollout is one group's way through its batches.
+// rollout is one group's way through the batches of one pass.
 type rollout struct {
 	*run
+	*tally
 	group *group
 	plan  planner.Group
 
@@ -20,8 +22,8 @@ type rollout struct {
 	// returned are back in service, and wait for the gates.
 	returned []*turn
 	gateWait *gateWait
-	// landings counts the turns that have ended, and spent those that failed.
-	landings, spent int
+	// landings counts the turns that have ended, and opened is the number of the latest batch.
+	landings, opened int
 	// evidence is when the group's health was last looked at, and at how many landings.
 	evidence struct {
 		at       time.Time
@@ -29,20 +31,59 @@ type rollout struct {
 	}
 }
 
+// tally is a group's account over all passes.
+type tally struct {
+	// failed are the instances that have spent the budget.
+	failed          map[string]bool
+	canariesPassed  bool
+	announcedLeader string
+}
+
+func (r *run) tally(group string) *tally {
+	if r.tallies[group] == nil {
+		r.tallies[group] = &tally{failed: map[string]bool{}}
+	}
+	return r.tallies[group]
+}
+
+func (r *run) newRollout(planned planner.Group) *rollout {
+	return &rollout{run: r, tally: r.tally(planned.Name), group: r.group(planned.Name), plan: planned}
+}
+
 func (g *rollout) place() place { return place{group: g.group.Name} }
 
-func (g *rollout) roll(t *loop.Task) {
+// dismantling says that none of the group is to stay.
+func (g *rollout) dismantling() bool {
+	return g.deleting || g.group.dropped || len(g.group.members) == 0 || !g.manages(g.group.Group)
+}
+
+func (g *rollout) update(t *loop.Task) {
+	if batches := g.plan.Batches; g.over() || len(batches) > 0 && batches[0].Kind != planner.DeleteBatch && g.stopsBefore(batches[0]) {
+		return
+	}
 	g.runHooks(t, g.group, g.plan.Before, g.group.Before, true)
+	if g.roll(t, false); len(g.failed) == 0 {
+		g.runHooks(t, g.group, g.plan.After, g.group.After, false)
+	}
+}
+
+// roll takes the batches that delete, or else all the others.
+func (g *rollout) roll(t *loop.Task, deletions bool) {
 	for number, batch := range g.plan.Batches {
 		for _, work := range batch.Instances {
-			g.queue = append(g.queue, &turn{rollout: g, member: g.members[work.ID], work: work, batch: batch, number: number + 1})
+			if m := g.memberFor(work); (batch.Kind == planner.DeleteBatch) == deletions {
+				g.queue = append(g.queue, &turn{rollout: g, member: m, shownAs: m.place(), work: work, batch: batch, number: number + 1})
+			}
 		}
 	}
-	g.evidence.at = g.surveyedAt
+	g.evidence.at, g.rolling[g.group.Name] = g.surveyedAt, true
+	if deletions {
+		g.evidence.at = time.Time{}
+	}
 
 	for !g.over() {
 		t.Until(func() bool {
-			return g.over() || len(g.returned) > 0 && g.slides() || len(g.flying) == 0 || g.room() > 0
+			return g.over() || len(g.returned) > 0 && g.slides() && !g.mayGoOnUnsynced() || len(g.flying) == 0 || g.room() > 0
 		})
 		if len(g.flying) == 0 || g.slides() {
 			g.resync(t)
@@ -50,19 +91,19 @@ func (g *rollout) roll(t *loop.Task) {
 		if len(g.queue)+len(g.flying)+len(g.returned) == 0 {
 			break
 		}
-		if !g.over() && len(g.returned) == 0 && g.room() > 0 {
+		if !g.over() && g.inSync() && g.room() > 0 {
 			g.admit(t)
 		}
 	}
 	t.Until(func() bool { return len(g.flying) == 0 })
 	g.resync(t)
-
-	if g.spent == 0 {
-		g.runHooks(t, g.group, g.plan.After, g.group.After, false)
-	}
+	delete(g.rolling, g.group.Name)
 }
 
-func (g *rollout) slides() bool { return g.plan.Window == planner.Sliding }
+// inSync says that nothing which has returned holds the next turn back.
+func (g *rollout) inSync() bool { return len(g.returned) == 0 || g.mayGoOnUnsynced() }
+
+func (g *rollout) slides() bool { return g.plan.Window == planner.Sliding && !g.supervised() }
 
 // room is how many more turns may start now.
 func (g *rollout) room() int {
@@ -95,11 +136,17 @@ func (g *rollout) candidates() []*turn {
 
 // admit starts as many candidates as may go. If none may, it waits for a reason to try again.
 func (g *rollout) admit(t *loop.Task) {
+	if g.leaderLast(); !g.openBatch(t, g.candidates()) {
+		return
+	}
 	if g.stage(t, g.candidates()); !g.refresh(t) {
 		return
 	}
 	g.repairsFirst()
 	turns := g.candidates()
+	if len(g.returned) > 0 && !g.forming() {
+		turns = slices.DeleteFunc(turns, func(u *turn) bool { return u.standing() != roster.Broken })
+	}
 	if len(turns) == 0 || slices.ContainsFunc(turns, func(u *turn) bool { return !u.staged }) {
 		return
 	}
@@ -109,9 +156,12 @@ func (g *rollout) admit(t *loop.Task) {
 	}
 	asked := t.Now()
 	turns, shut := g.throughGates(t, turns)
+	if g.leaderLast() {
+		return
+	}
 	if len(turns) == 0 {
 		if !g.over() {
-			g.awaitGate(t, shut, asked, "to let an instance go")
+			g.rest(t, g.awaitGate(t, shut, asked, "to let an instance go"))
 		}
 		return
 	}
@@ -120,7 +170,7 @@ func (g *rollout) admit(t *loop.Task) {
 		return
 	}
 	// A slow gate, or a turn that ended meanwhile, may have outdated the evidence.
-	if landings != g.landings || !g.refresh(t) || len(g.returned) > 0 {
+	if landings != g.landings || !g.refresh(t) || !g.inSync() {
 		return
 	}
 	if turns = g.withinCapacity(t, turns); len(turns) > 0 && !g.over() {
@@ -130,13 +180,10 @@ func (g *rollout) admit(t *loop.Task) {
 
 func (g *rollout) stage(t *loop.Task, turns []*turn) {
 	loop.Each(t, turns, fanOut, func(t *loop.Task, u *turn) {
-		if u.work.Action == planner.Adopt {
-			u.staged = true
-		}
-		if u.staged || g.over() {
+		if g.over() {
 			return
 		}
-		if failure := g.stageMember(t, u.member, u.work.Jobs); failure != nil {
+		if failure := g.stageFor(t, u.member, u.work); failure != nil {
 			g.dequeue([]*turn{u})
 			g.land(u, failure)
 		}
@@ -151,7 +198,7 @@ func (g *rollout) repairsFirst() {
 	head := *g.queue[0]
 	var repairs, others []*turn
 	for _, u := range g.queue {
-		if !u.batch.Repair && u.work.Action != planner.Adopt && u.standing() == roster.Broken {
+		if !u.batch.Repair && !u.work.Passive() && u.batch.Kind != planner.DeleteBatch && u.standing() == roster.Broken {
 			u.batch, u.number = head.batch, head.number
 			u.batch.Repair, u.batch.Zone = true, ""
 		}
@@ -169,7 +216,7 @@ func (g *rollout) recordDrains(t *loop.Task, turns []*turn) bool {
 	if !slices.ContainsFunc(turns, (*turn).drains) {
 		return true
 	}
-	for _, m := range g.group.members {
+	for _, m := range slices.Concat(g.group.members, g.group.departed) {
 		g.markDrained(m, m.inFlight || g.drainedByUs(m))
 	}
 	for _, u := range turns {
@@ -202,11 +249,14 @@ func (g *rollout) dequeue(turns []*turn) {
 
 // fly takes one turn, and tells the rollout how it went.
 func (u *turn) fly(t *loop.Task) {
-	g := u.rollout
+	g, machine := u.rollout, u.machine
 	ended, failure := u.take(t)
+	if u.readdressed {
+		g.noticeMove(g.group)
+	}
 	g.flying = slices.DeleteFunc(g.flying, func(other *turn) bool { return other == u })
 	u.inFlight = false
-	delete(g.busyHosts, u.machine)
+	delete(g.busyHosts, machine)
 	g.landings++
 	switch ended {
 	case postponed:
@@ -220,28 +270,27 @@ func (u *turn) fly(t *loop.Task) {
 
 // land ends a turn. A failure, of whatever phase, spends the group's budget.
 func (g *rollout) land(u *turn, failure *Failure) {
-	if failure == nil {
-		u.status = StatusUpdated
-		if u.work.Action == planner.Adopt {
-			u.status = StatusAdopted
-		}
-		g.tell(u.member.place(), Event{Type: InstanceFinished, Message: string(u.status)})
-		return
+	status := cmp.Or(statusAfter[u.work.Action], StatusUpdated)
+	if g.automaticRollback() {
+		status = StatusRolledBack
 	}
-	u.status = StatusFailed
-	g.fail(failure)
-	g.spent++
-	if u.batch.Kind == planner.CanaryBatch {
-		g.halt("canary %s failed", u.id)
-	} else if g.spent > g.plan.MaxFailures {
-		g.halt("more instances of %s failed than max_failures (%d) allows", g.group.Name, g.plan.MaxFailures)
+	if failure != nil && failure.Instance != "" {
+		failure.Instance = u.shownAs.instance
+	}
+	shown := &member{Instance: u.Instance, fate: u.fate, id: u.shownAs.instance}
+	g.conclusion(shown, status, failure)
+	canary := func(other *turn) bool { return other.batch.Kind == planner.CanaryBatch }
+	switch {
+	case failure == nil:
+		g.canariesPassed = g.canariesPassed || canary(u) && g.halted == "" && !slices.ContainsFunc(slices.Concat(g.queue, g.flying, g.returned), canary)
+	case canary(u):
+		g.failed[u.id] = true
+		g.halt("canary %s failed", shown.id)
+	default:
+		if g.failed[u.id] = true; len(g.failed) > g.plan.MaxFailures {
+			g.halt("more instances of %s failed than max_failures (%d) allows", g.group.Name, g.plan.MaxFailures)
+		}
 	}
 }
 
-// abort halts the run for a failure that is no instance's.
-func (r *run) abort(failure *Failure) {
-	if !r.lease.lost {
-		r.fail(failure)
-		r.halt("%s", firstLine(failure.Message))
-	}
-}
+var statusAfter = map[planner.Action]Status{planner.Adopt: StatusAdopted, planner.Rename: StatusRenamed, planner.Delete: StatusDeleted}

@@ -13,6 +13,20 @@ import (
 // stagePatience is what a wait for an upload is announced with. The host's own deadline grows with the size.
 const stagePatience = 10 * time.Minute
 
+// stageFor stages a member's planned work. Nothing is uploaded to a machine that is about to go.
+func (r *run) stageFor(t *loop.Task, m *member, work planner.Instance) *Failure {
+	switch {
+	case m.staged || m.Host.Pending:
+		return nil
+	case work.Passive() || !m.logsIn || m.unreachable != nil:
+		m.staged = true
+		return nil
+	case work.Machine == planner.RecreateMachine:
+		work.Jobs = nil
+	}
+	return r.stageMember(t, m, work.Jobs)
+}
+
 // stageMember uploads what the jobs will install, once any step of an earlier run has ended there.
 func (r *run) stageMember(t *loop.Task, m *member, work []planner.JobWork) *Failure {
 	if m.reading.Running {
@@ -22,7 +36,7 @@ func (r *run) stageMember(t *loop.Task, m *member, work []planner.JobWork) *Fail
 	}
 	var steps []manifest.Step
 	for _, w := range work {
-		if j := m.job(w.Name); !w.Adopt {
+		if j := m.job(w.Name); !w.Adopt && !w.Delete {
 			steps = slices.Concat(steps, j.Drain, j.Steps, j.Handlers)
 		}
 	}
@@ -57,7 +71,7 @@ func (r *run) awaitEarlierStep(t *loop.Task, m *member) *Failure {
 // discardStaged removes uploads that no turn used, since they may hold secrets.
 func (r *run) discardStaged(t *loop.Task) {
 	loop.Each(t, r.managed, fanOut, func(t *loop.Task, m *member) {
-		if m.staged && !r.lease.lost && r.lease.valid(t.Now()) {
+		if m.staged && m.logsIn && m.unreachable == nil && !m.gone && !r.lease.lost && r.lease.valid(t.Now()) {
 			_, _ = loop.Call(t, m.host.Write, fleet.Write{Fence: r.lease.fence, Slot: m.slot, Done: true}) // The next turn there clears them too.
 		}
 	})

@@ -38,9 +38,13 @@ func (j *jobTurn) runStep(t *loop.Task, phase Phase, key string, step manifest.S
 		j.cutOff = true
 		return j.failure(j.place(), phase, "%s: %v", what, err)
 	}
+	if j.errand != "" {
+		j.output += j.deployment.Mask(outcome.Output)
+	}
 	if outcome.Failure != "" {
 		return j.stepFailure(j.place(), phase, what, outcome)
 	}
+	j.restarted = j.restarted || outcome.Changed && phase != PhaseDrain
 	j.tell(j.place(), Event{Type: StepFinished, Phase: phase, Message: step.Name, Changed: outcome.Changed})
 	return nil
 }
@@ -49,7 +53,7 @@ func (j *jobTurn) runStep(t *loop.Task, phase Phase, key string, step manifest.S
 func (r *run) withRetries(t *loop.Task, at place, phase Phase, what string, step manifest.Step, try func() (fleet.Outcome, error)) (fleet.Outcome, error) {
 	for retries := step.Retries; ; retries-- {
 		r.waiting(at, phase, t.Now().Add(step.Timeout), "%s", what)
-		outcome, err := try()
+		outcome, err := r.irreversibly(t, step, what, try)
 		if outcome.Unknown && outcome.Failure == "" {
 			outcome.Failure = "its outcome is unknown"
 		}
@@ -62,7 +66,7 @@ func (r *run) withRetries(t *loop.Task, at place, phase Phase, what string, step
 }
 
 func (j *jobTurn) runHere(t *loop.Task, phase Phase, step manifest.Step, owe, done ledger.Entry) (fleet.Outcome, error) {
-	request := fleet.Apply{Fence: j.lease.fence, Slot: j.slot, Attempt: j.newAttempt(), Step: step, Env: j.job.env, After: ledger.Lines(done)}
+	request := fleet.Apply{Fence: j.lease.fence, Slot: j.slot, Attempt: j.newAttempt(), Step: step, Env: j.job.env, After: ledger.Lines(done), ShowOutput: j.errand != ""}
 	if len(owe.Owe) > 0 {
 		request.Ahead = ledger.Lines(owe)
 	}
@@ -126,7 +130,7 @@ func (r *run) runCommand(t *loop.Task, c remoteCommand) (fleet.Outcome, error) {
 	step.Unless = nil
 	apply := func(attempt string) (fleet.Outcome, error) {
 		return change(r, t, c.at, c.phase, on.host.Apply, fleet.Apply{
-			Fence: r.fenceFor(on), Slot: fleet.Slot{Deployment: r.deployment.Name, Name: c.slot}, Attempt: attempt, Step: step, Env: env,
+			Fence: r.fenceFor(on), Slot: fleet.Slot{Deployment: r.deployment.Name, Name: c.slot}, Attempt: attempt, Step: step, Env: env, ShowOutput: r.errand != "",
 		})
 	}
 	if c.earlier.Attempt != "" && c.earlier.Host == on.name {

@@ -1,8 +1,6 @@
 package executor
 
 import (
-	"errors"
-	"maps"
 	"path"
 	"slices"
 	"time"
@@ -25,45 +23,21 @@ func (r *run) survey(t *loop.Task) bool {
 		}
 	}
 	const maxRounds = 3
-	for round := 0; ; round++ {
-		indexes, err := roster.Indexes(r.deployment, r.knownIndexes())
-		if err == nil && !maps.Equal(indexes, r.indexes) {
-			err = r.recast(indexes)
-		} else if err == nil && round > 0 && !r.outrankHosts(t) {
-			return !r.stopping
+	for range maxRounds {
+		if !r.locate(t) {
+			return false
 		}
-		if err == nil && round == maxRounds {
-			err = errors.New("the hosts' ledgers do not agree on the instances' indexes; pin them with `index:`")
-		}
-		if err != nil {
-			return r.refuse(r.failure(place{}, PhasePreflight, "%v", err))
+		if r.begun {
+			r.holdAnchors(t)
 		}
 		r.readFleet(t)
-		r.adoptRecord()
-	}
-}
-
-func (r *run) knownIndexes() map[string]int {
-	known := recordSnapshot(r.record).Indexes
-	for _, m := range r.managed {
-		// The record is written first, so it is never behind a ledger.
-		if _, recorded := known[m.id]; m.ledger.Exists() && (!recorded || r.record.Epoch == 0) {
-			known[m.id] = m.ledger.Index
+		sameRecord := r.begun || !r.adoptRecord()
+		now, err := r.currentLayout()
+		if outranked := r.outrankHosts(t); err == nil && now.equals(r.layout) && !outranked && (sameRecord || len(r.estate.sources) == 0) {
+			return !r.stopping
 		}
 	}
-	return known
-}
-
-func (r *run) recast(indexes map[string]int) error {
-	next, err := r.newCast(indexes)
-	if err != nil {
-		return err
-	}
-	for id, m := range next.members {
-		m.unreachable, m.ledger = r.members[id].unreachable, r.members[id].ledger
-	}
-	r.cast = next
-	return nil
+	return r.refuse(r.failure(place{}, PhasePreflight, "the hosts' ledgers do not agree on the instances' indexes").withHint("pin them with `index:`"))
 }
 
 // outrankHosts raises the lease's epoch above any that a host has seen, as is
@@ -72,8 +46,11 @@ func (r *run) outrankHosts(t *loop.Task) bool {
 	if r.lease.fence.Epoch == 0 {
 		return false
 	}
-	highest := r.record.Epoch
-	for _, m := range r.managed {
+	var highest uint64
+	if !r.lease.recorded {
+		highest = r.record.Epoch
+	}
+	for _, m := range r.ledgerHosts() {
 		if r.superseded(m.reading.Fence) {
 			highest = max(highest, m.reading.Fence.Epoch)
 		}
@@ -93,7 +70,7 @@ func (r *run) outrankHosts(t *loop.Task) bool {
 
 func (r *run) readFleet(t *loop.Task) {
 	loop.Each(t, r.balancers, fanOut, func(t *loop.Task, b *balancer) {
-		if r.open(t, b.on) {
+		if !b.leftOut() && r.open(t, b.on) {
 			_ = r.readPool(t, b) // The balancer keeps the error for the preflight.
 		}
 	})
@@ -103,7 +80,7 @@ func (r *run) readFleet(t *loop.Task) {
 	}
 	announce(t)
 	stopAnnouncing := t.Every(time.Second, announce)
-	loop.Each(t, r.managed, fanOut, func(t *loop.Task, m *member) {
+	loop.Each(t, r.ledgerHosts(), fanOut, func(t *loop.Task, m *member) {
 		if !r.stopping && r.open(t, m) {
 			r.readMember(t, m)
 		}
@@ -111,6 +88,17 @@ func (r *run) readFleet(t *loop.Task) {
 	})
 	stopAnnouncing(t)
 	r.surveyedAt = t.Now()
+}
+
+// ledgerHosts are the members whose hosts keep something of the deployment's.
+func (r *run) ledgerHosts() []*member {
+	hosts := slices.DeleteFunc(slices.Clone(r.managed), func(m *member) bool { return !m.logsIn })
+	for _, m := range r.anchors {
+		if !slices.Contains(hosts, m) {
+			hosts = append(hosts, m)
+		}
+	}
+	return hosts
 }
 
 // open makes the first connection, and does not try again: most hosts that fail now are down.
@@ -122,7 +110,7 @@ func (r *run) open(t *loop.Task, m *member) bool {
 }
 
 func (r *run) readMember(t *loop.Task, m *member) {
-	revealed, err := r.renderer.Reveal(m.Instance, m.facts.Dir)
+	revealed, err := m.renderer.Reveal(m.Instance, m.facts.Dir)
 	if err != nil {
 		m.problem = r.failure(m.place(), PhasePreflight, "%v", err)
 		return
@@ -138,7 +126,10 @@ func (r *run) readMember(t *loop.Task, m *member) {
 			request.Steps = append(request.Steps, comparableSteps(spec, isFile)...)
 		}
 	}
-	if err := r.read(t, m, request); connectionFailed(err) {
+	if m.ledgerAt, err = "", r.read(t, m, request); err == nil && !m.departed {
+		err = r.readFormerLedger(t, m, request)
+	}
+	if connectionFailed(err) {
 		m.unreachable = err
 		return
 	} else if err != nil {
@@ -152,6 +143,7 @@ func (r *run) readMember(t *loop.Task, m *member) {
 			j.drift, states = r.drift(m, j, steps, states), states[len(steps):]
 		}
 	}
+	m.former = r.formerJobs(t, m)
 	r.observe(t, m, true)
 	for _, j := range m.jobs {
 		j.matches = r.adoptable(t, m, j)
@@ -201,12 +193,11 @@ func comparableSteps(j manifest.Job, kind func(manifest.Step) bool) []manifest.S
 	return steps
 }
 
-func (r *run) drift(m *member, j *job, steps []manifest.Step, states []fleet.StepState) (drift []string) {
+func (r *run) drift(m *member, j *job, steps []manifest.Step, states []fleet.StepState) map[string]string {
+	drift := map[string]string{}
 	for i, step := range steps {
-		differs, dest := states[i].Differs, ""
-		if step.Artifact != nil {
-			dest = step.Artifact.Link
-		} else if dest = step.File.Dest; step.File.Secret && r.lacksSecrets(j) {
+		differs, dest := states[i].Differs, step.Path()
+		if step.File != nil && step.File.Secret && r.lacksSecrets(j) {
 			// Without the secret, the ledger's keyed hash is all there is to go by.
 			differs = ""
 			if applied := m.ledger.Job(j.Name).Applied; applied != nil && applied.Files[dest] != m.ledger.Seal(states[i].SHA256) {
@@ -214,7 +205,7 @@ func (r *run) drift(m *member, j *job, steps []manifest.Step, states []fleet.Ste
 			}
 		}
 		if differs != "" {
-			drift = append(drift, dest+" ("+differs+")")
+			drift[dest] = differs
 		}
 	}
 	return drift
@@ -227,7 +218,7 @@ func (r *run) lacksSecrets(j *job) bool {
 // adoptable says whether a job with no ledger already runs as it should.
 func (r *run) adoptable(t *loop.Task, m *member, j *job) bool {
 	known := m.ledger.Job(j.Name)
-	if m.choice != roster.Selected || known.Applied != nil || known.Work != nil || j.version == nil ||
+	if m.choice != roster.Selected || known.Applied != nil || known.Work != nil || j.version == nil || m.made != nil || r.record.Members[m.id].Creating != nil ||
 		j.wrongVersion != nil || j.health != nil || len(j.drift) > 0 || r.lacksSecrets(j) {
 		return false
 	}

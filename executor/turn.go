@@ -16,12 +16,19 @@ import (
 // turn is one instance's update.
 type turn struct {
 	*rollout
+	// member changes when the instance moves to a new machine. Events keep to shownAs.
 	*member
-	work   planner.Instance
-	batch  planner.Batch
-	number int
+	shownAs place
+	work    planner.Instance
+	batch   planner.Batch
+	number  int
+
 	// holdDeadline is when waiting for another deployment to leave the host gives up.
 	holdDeadline time.Time
+	stopHolding  func(*loop.Task)
+	// restarted says that a step changed something, so that the watch times a start-up.
+	restarted   bool
+	readdressed bool
 }
 
 type ending int
@@ -33,73 +40,100 @@ const (
 	postponed
 )
 
-func (u *turn) place() place { return u.member.place() }
+func (u *turn) place() place { return u.shownAs }
 
 func (u *turn) take(t *loop.Task) (ending, *Failure) {
 	u.tell(u.place(), Event{Type: InstanceStarted, Message: string(u.work.Action)})
-	if u.work.Action == planner.Adopt {
+	if u.work.Passive() {
 		return concluded, u.adopt(t)
 	}
-	release, failure := u.holdHost(t)
-	if failure != nil {
-		return concluded, failure
-	}
-	if release == nil {
-		return postponed, nil
-	}
-	failure = u.update(t)
-	release(t)
+	u.logsIn = u.logsIn && u.unreachable == nil
+	held, failure := u.holdHost(t)
 	switch {
 	case failure != nil:
+		return concluded, failure
+	case !held:
+		return postponed, nil
+	case u.work.Action == planner.Delete:
+		failure = u.retire(t)
+	case u.work.Machine == planner.RecreateMachine:
+		failure = u.replace(t)
+	default:
+		failure = u.update(t)
+	}
+	u.releaseHost(t)
+	if failure != nil {
 		u.recordFailure(t, failure)
 		return concluded, failure
-	case len(u.group.gates) > 0:
+	}
+	u.wrecked, u.returnedAt = false, t.Now()
+	if len(u.gates()) == 0 {
+		return concluded, u.finish(t)
+	}
+	if !u.gone {
 		if failure := u.write(t, PhaseRecord, fleet.Write{Done: true}, ledger.Entry{Enabled: true}); failure != nil {
 			return concluded, failure
 		}
-		return awaitsGates, nil
-	default:
-		return concluded, u.finish(t)
 	}
+	return awaitsGates, nil
 }
 
-// update is the turn proper.
+// update is a turn that leaves the instance on its machine.
 func (u *turn) update(t *loop.Task) *Failure {
-	drains := u.drains()
-	jobs, failure := u.begin(t, drains)
+	jobs, failure := u.leave(t)
 	if failure != nil {
 		return failure
 	}
-	u.status, u.wrecked = StatusUnfinished, true
+	removed := slices.DeleteFunc(slices.Clone(jobs), func(j *jobTurn) bool { return !j.deleted })
+	if u.work.Machine != planner.ChangeDisk {
+		failure = stopJobs(t, removed)
+	} else if failure = stopJobs(t, jobs); failure == nil {
+		failure = u.settleDisk(t, u.member)
+	}
+	for _, j := range jobs {
+		switch {
+		case failure != nil:
+			return failure
+		case j.deleted:
+			failure = u.write(t, PhaseRecord, fleet.Write{}, ledger.Entry{Job: j.job.Name, Removed: true})
+		default:
+			failure = j.apply(t)
+		}
+	}
+	if failure != nil {
+		return failure
+	}
+	if failure := u.watch(t); failure != nil {
+		return failure
+	}
+	return u.enable(t)
+}
+
+// leave opens the turn in the ledger, and drains the instance from its pools and then its jobs.
+func (u *turn) leave(t *loop.Task) ([]*jobTurn, *Failure) {
+	drains := u.drains()
+	jobs, failure := u.begin(t, drains)
+	if failure != nil {
+		return nil, failure
+	}
+	u.status, u.wrecked, u.touched = StatusUnfinished, true, true
 	if drains {
 		if failure := eachSeat(t, u.member, u.drain); failure != nil {
-			return failure
+			return nil, failure
 		}
 		u.tell(u.place(), Event{Type: Drained})
 	}
 	for _, j := range jobs {
 		if failure := j.drain(t); failure != nil {
-			return failure
+			return nil, failure
 		}
 	}
-	for _, j := range jobs {
-		if failure := j.apply(t); failure != nil {
-			return failure
-		}
-	}
-	if failure := u.watch(t); failure != nil {
-		return failure
-	}
-	if failure := u.enable(t); failure != nil {
-		return failure
-	}
-	u.wrecked, u.returnedAt = false, t.Now()
-	return nil
+	return jobs, nil
 }
 
 // idle says that the turn has nothing to run, as when an earlier one was cut short in its watch.
 func (u *turn) idle() bool {
-	return !slices.ContainsFunc(u.work.Jobs, func(work planner.JobWork) bool {
+	return u.work.Machine == "" && !u.work.Deletes() && !slices.ContainsFunc(u.work.Jobs, func(work planner.JobWork) bool {
 		known := u.ledger.Job(work.Name)
 		return !work.Adopt && (!u.resumes(work) || !known.Work.Watching || len(known.Owed) > 0)
 	})
@@ -109,7 +143,7 @@ func (u *turn) idle() bool {
 // It starts again after a failure, or if running it all has left it in need of repair.
 func (u *turn) resumes(work planner.JobWork) bool {
 	j, progress := u.job(work.Name), u.ledger.Job(work.Name).Work
-	if progress == nil || u.ledger.Failure != "" {
+	if progress == nil || u.ledger.Failure != "" || u.work.Machine != "" || work.Delete && progress.Watching {
 		return false
 	}
 	content := contentOf(u.ledger, j)
@@ -132,6 +166,9 @@ func (u *turn) begin(t *loop.Task, drains bool) (jobs []*jobTurn, failure *Failu
 	entries := []ledger.Entry{{Begin: begin}}
 	for _, work := range u.work.Jobs {
 		j := u.job(work.Name)
+		if !u.logsIn || j == nil {
+			continue
+		}
 		if work.Adopt {
 			entries = append(entries, ledger.Entry{Job: j.Name, Applied: u.applied(j)})
 			continue
@@ -139,7 +176,9 @@ func (u *turn) begin(t *loop.Task, drains bool) (jobs []*jobTurn, failure *Failu
 		if !u.resumes(work) {
 			begin.Jobs[j.Name] = contentOf(u.ledger, j)
 		}
-		jobs = append(jobs, &jobTurn{turn: u, job: j, repair: work.Repair || j.health != nil, restart: work.Restart})
+		jobs = append(jobs, &jobTurn{
+			turn: u, job: j, repair: work.Repair || j.health != nil, restart: work.Restart, deleted: work.Delete, ran: u.ledger.Jobs[j.Name] != nil,
+		})
 	}
 	return jobs, u.write(t, PhaseRecord, fleet.Write{}, entries...)
 }
@@ -150,7 +189,7 @@ func (u *turn) ledgerKey() string {
 
 func (u *turn) drain(t *loop.Task, s *seat) *Failure {
 	// A command may fail for a server that its balancer has never heard of.
-	if s.balancer.readable() && !s.balancer.servers.Complete && !s.inService() && u.work.Action == planner.Create {
+	if s.unknown() || s.balancer.readable() && !s.balancer.servers.Complete && !s.inService() && u.work.Action == planner.Create {
 		return nil
 	}
 	return u.drainSeat(t, s)
@@ -160,12 +199,20 @@ func (u *turn) enable(t *loop.Task) *Failure {
 	if len(u.seats) == 0 {
 		return nil
 	}
+	if u.holding != nil {
+		// A new machine joins by itself, and its gates say how long that may take.
+		if err := u.readPools(t, []*member{u.member}); err == nil && slices.ContainsFunc(u.seats, (*seat).unknown) {
+			if failure := u.awaitGates(t, nil, []*member{u.member}, "to see it join"); failure != nil {
+				return failure
+			}
+		}
+	}
 	failure := eachSeat(t, u.member, u.enableSeat)
 	if failure == nil {
 		u.tell(u.place(), Event{Type: Enabled})
 	} else if u.ledger.Drained {
 		// Otherwise it would come back by itself later, or serve behind only some of its balancers.
-		if again := eachSeat(t, u.member, u.drainSeat); again != nil && !u.lease.lost {
+		if again := eachSeat(t, u.member, u.drain); again != nil && !u.lease.lost {
 			u.warn(u.place(), "could not be drained again: %s", again.Message)
 		}
 	}
@@ -173,6 +220,9 @@ func (u *turn) enable(t *loop.Task) *Failure {
 }
 
 func (u *turn) adopt(t *loop.Task) *Failure {
+	if u.work.Action == planner.Rename {
+		return nil // That was done as the run began.
+	}
 	u.ledger.Key, u.ledger.Index = u.ledgerKey(), u.Index
 	for _, j := range u.jobs {
 		u.ledger.Apply(ledger.Entry{Job: j.Name, Applied: u.applied(j)})
@@ -182,63 +232,4 @@ func (u *turn) adopt(t *loop.Task) *Failure {
 		u.ledger = &ledger.Ledger{}
 	}
 	return failure
-}
-
-// finish is the only write that replaces the journal: only after success is its every line known here.
-func (u *turn) finish(t *loop.Task) *Failure {
-	restart := u.ledger.Restart
-	if u.opts.Restart {
-		restart = u.record.Restart.ID
-	}
-	finished := u.ledger.Finished(u.deployment.Revision, restart)
-	return u.write(t, PhaseRecord, fleet.Write{Replace: true, Done: true}, ledger.Entry{Snapshot: finished})
-}
-
-func (u *turn) recordFailure(t *loop.Task, failure *Failure) {
-	if u.lease.lost || u.status != StatusUnfinished {
-		return
-	}
-	entry := ledger.Entry{Failure: firstLine(failure.Message)}
-	if unrecorded := u.write(t, PhaseRecord, fleet.Write{Done: true}, entry); unrecorded != nil {
-		u.warn(u.place(), "the failure is not in its ledger, which only shows an unfinished update: %s", unrecorded.Message)
-	}
-}
-
-// write adds entries to the instance's ledger, there and then here.
-func (u *turn) write(t *loop.Task, phase Phase, write fleet.Write, entries ...ledger.Entry) *Failure {
-	write.Fence, write.Slot, write.Lines = u.lease.fence, u.slot, ledger.Lines(entries...)
-	if _, err := change(u.run, t, u.place(), phase, u.host.Write, write); err != nil {
-		return u.failure(u.place(), phase, "its ledger cannot be written: %v", err)
-	}
-	u.note(entries...)
-	u.staged = u.staged && !write.Done
-	return nil
-}
-
-// note follows entries that the host has written itself.
-func (u *turn) note(entries ...ledger.Entry) {
-	for _, entry := range entries {
-		u.ledger.Apply(entry)
-	}
-}
-
-// applied describes a job for the ledger.
-func (u *turn) applied(j *job) *ledger.Applied {
-	applied := &ledger.Applied{Content: contentOf(u.ledger, j), Revision: u.deployment.Revision, Version: j.Version, Files: map[string]string{}}
-	for _, step := range comparableSteps(j.Job, isFile) {
-		if file := step.File; file != nil && !file.Absent {
-			hash := fmt.Sprintf("%x", sha256.Sum256(file.Content))
-			if file.Secret {
-				hash = u.ledger.Seal(hash)
-			}
-			applied.Files[file.Dest] = hash
-		}
-	}
-	for _, check := range j.Health {
-		applied.Health = append(applied.Health, recordCheck(u.ledger, check))
-	}
-	if live := j.LiveVersion; live != nil {
-		applied.LiveVersion = &ledger.LiveVersion{Check: recordCheck(u.ledger, live.Check), Extract: live.Extract, Expect: live.Expect}
-	}
-	return applied
 }

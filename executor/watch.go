@@ -17,14 +17,21 @@ const (
 //
 // The version is part of every look, so an old process that lingers cannot serve the soak.
 func (u *turn) watch(t *loop.Task) *Failure {
+	if len(u.jobs) == 0 {
+		return nil
+	}
 	start := t.Now()
 	window := [2]time.Duration{time.Duration(u.batch.WatchMS[0]) * time.Millisecond, time.Duration(u.batch.WatchMS[1]) * time.Millisecond}
 	earliest, latest := start.Add(window[0]), start.Add(window[1])
 	soak := time.Duration(u.rollout.plan.MinHealthyMS) * time.Millisecond
 
+	if u.automaticRollback() {
+		earliest, soak = start, 0
+	}
+
 	pace, announce := newBackoff(watchPoll), u.progress(u.place(), latest)
 	announce(PhaseWatch, "its health checks")
-	var passAt time.Time
+	var healthyAt, passAt time.Time
 	var relapses int
 	for !u.lease.lost {
 		asked := t.Now()
@@ -40,6 +47,7 @@ func (u *turn) watch(t *loop.Task) *Failure {
 			continue
 		}
 		if passAt.IsZero() {
+			healthyAt = asked
 			if passAt = asked.Add(soak); passAt.Before(earliest) {
 				passAt = earliest
 			}
@@ -48,12 +56,25 @@ func (u *turn) watch(t *loop.Task) *Failure {
 			}
 		}
 		if !asked.Before(passAt) {
+			u.timeStart(healthyAt.Sub(start), t.Now())
 			u.tell(u.place(), Event{Type: Healthy})
 			return nil
 		}
 		t.Sleep(min(max(soakPoll, min(watchPoll, soak/100)), passAt.Sub(t.Now())))
 	}
 	return u.failure(u.place(), PhaseWatch, "%v", errLeaseLost)
+}
+
+func (u *turn) timeStart(took time.Duration, now time.Time) {
+	if u.probedAt = now; !u.restarted {
+		return
+	}
+	u.startup = took
+	for _, work := range u.work.Jobs {
+		if !work.Delete {
+			u.recordStart(u.member, work.Name, now)
+		}
+	}
 }
 
 var awaited = map[Phase]string{PhaseWatch: "its health checks", PhaseLiveVersion: "its live version"}

@@ -12,7 +12,7 @@ import (
 func (c *compiler) findDeparted() map[string]bool {
 	departed := map[string]bool{}
 	for id, state := range c.have.Instances {
-		if len(state.Jobs) > 0 || state.hasMachine() || state.Unreachable {
+		if len(state.Jobs) > 0 || state.hasMachine() && !state.Machine.Keep || state.Unreachable {
 			departed[id] = true
 		}
 	}
@@ -63,7 +63,7 @@ func deletion(id string, state InstanceState) Instance {
 	for _, name := range slices.Sorted(maps.Keys(state.Jobs)) {
 		work.Jobs = append(work.Jobs, JobWork{Name: name, Delete: true})
 	}
-	if state.hasMachine() {
+	if state.hasMachine() && !state.Machine.Keep {
 		if work.Machine = DeleteMachine; state.Machine.DiskMB > 0 {
 			work.Reasons = append(work.Reasons, "its disk is kept, as an orphan")
 		}

@@ -54,6 +54,9 @@ func (c *compiler) leaveBehind(group, id string) {
 }
 
 func (c *compiler) dueHooks(group string, before, after []manifest.Step) Hooks {
+	if c.have.SkipHooks {
+		return Hooks{}
+	}
 	hooks := Hooks{Before: c.due(group, "before", before), After: c.due(group, "after", after)}
 	if behind := c.scopes[group].behind; behind != "" {
 		for _, hook := range hooks.After {

@@ -20,6 +20,8 @@ type Machine struct {
 	Keep     bool
 	VMType   manifest.CloudItem
 	Networks []manifest.CloudItem
+	// Unverified says that it is new, and that no turn has finished on it.
+	Unverified bool
 	// OffTarget is a reason to replace it that the manifest does not show.
 	OffTarget string
 	// DiskMB is the size of its persistent disk. DiskFault says why that is not in its place.
@@ -65,6 +67,12 @@ func placements(want *manifest.Deployment, have Snapshot) map[string][]manifest.
 		all[group.Name] = placed
 	}
 	return all
+}
+
+// OffTarget says how the instance's machine and disk differ from what its group asks for.
+func (s InstanceState) OffTarget(instance manifest.Instance) []string {
+	_, reasons := machineWork(instance, s, false)
+	return reasons
 }
 
 // machineWork says what must happen to an instance's machine and disk, and why.

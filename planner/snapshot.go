@@ -21,6 +21,8 @@ type Snapshot struct {
 
 	// CanariesPassed names the groups that have had their canaries for this revision.
 	CanariesPassed map[string]bool
+	// SkipHooks leaves every hook out, as a rollback does.
+	SkipHooks bool
 	// Reviewed, if set, is a plan whose order and batches are to be kept.
 	Reviewed *Plan
 }

@@ -21,6 +21,9 @@ func workFor(instance manifest.Instance, jobs []manifest.Job, state InstanceStat
 			work.Jobs = append(work.Jobs, JobWork{Name: job.Name, Repair: true, Restart: machine == ChangeDisk || opts.Restart})
 		}
 	}
+	if len(work.Reasons) == 0 && state.hasMachine() && state.Machine.Unverified {
+		work.Action, work.Reasons = Update, []string{"its new machine has yet to be verified"}
+	}
 	if state.RenamedFrom != "" {
 		if len(work.Reasons) == 0 {
 			work.Action = Rename

@@ -189,6 +189,8 @@ type Apply struct {
 	Ahead []byte
 	// After is appended by the host itself when the step has succeeded, changed or not.
 	After []byte
+	// ShowOutput fills Outcome.Output for a Run step that succeeds, too.
+	ShowOutput bool
 }
 
 // Outcome is how an attempt ended.

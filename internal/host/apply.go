@@ -61,6 +61,7 @@ func (h *Host) applyRequest(at place, apply fleet.Apply) *request {
 		r.set("ahead", string(apply.Ahead))
 		r.set("after", string(apply.After))
 	}
+	r.set("shown", map[bool]string{true: "1"}[apply.ShowOutput])
 	r.limit(cmp.Or(apply.Step.Timeout, defaultStepTimeout), stepGrace)
 	h.defineStep(r, apply)
 	r.call("fp_attempt", "fp_step")

@@ -143,4 +143,5 @@ fp_attempt() {
 	fi
 	fp_log end 2>/dev/null
 	fp_outcome
+	[ -z "$_shown" ] || printf %s "$_output"
 }

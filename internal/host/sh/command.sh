@@ -186,6 +186,7 @@ fp_command() {
 	fp_workdir
 	fp_change
 	fp_must '' "$@"
+	[ -z "$_shown" ] || fp_collect
 }
 
 # fp_probe SETUP COMMAND... starts in the first of _cwd, _home and / that exists.

@@ -123,6 +123,7 @@ fp_append() {
 
 fp_replace() {
 	_journal=$_ledger/journals/$_slot _new=$_ledger/staged/$_slot+$_tag
+	[ -n "$1" ] || { fp_remove "$_journal" && fp_sync "$_ledger/journals" && return; }
 	printf %s "$1" >"$_new" && fp_commit '' "$_new" && mv -f "$_new" "$_journal" && fp_sync "$_ledger/journals" && return
 	fp_remove "$_new"
 	fp_unwritable "$_journal"
