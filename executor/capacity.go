@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -87,11 +88,11 @@ func (g *rollout) withinCapacity(t *loop.Task, turns []*turn) (allowed []*turn) 
 		case u.work.Passive() || standing == roster.Broken || g.dismantling():
 			allowed = append(allowed, u)
 		case len(broken) > g.plan.MaxFailures:
-			obstacle = fmt.Sprintf("%s cannot be taken out while more than max_failures (%d) others are broken: %s", u.name, g.plan.MaxFailures, list(broken))
+			obstacle = cmp.Or(obstacle, fmt.Sprintf("%s cannot be taken out while more than max_failures (%d) others are broken: %s", u.name, g.plan.MaxFailures, list(broken)))
 		case u.member.departed && floorHolds, !u.member.departed && capacity.Take(standing):
 			allowed = append(allowed, u)
 		default:
-			obstacle = fmt.Sprintf("%s cannot be taken out without leaving fewer than min_available (%d) in service; out: %s", u.name, g.plan.MinAvailable, list(out))
+			obstacle = cmp.Or(obstacle, fmt.Sprintf("%s cannot be taken out without leaving fewer than min_available (%d) in service; out: %s", u.name, g.plan.MinAvailable, list(out)))
 		}
 	}
 

@@ -2,11 +2,8 @@ package executor
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/fleetplan/fleetplan/internal/loop"
-	"github.com/fleetplan/fleetplan/internal/natural"
 	"github.com/fleetplan/fleetplan/planner"
 )
 
@@ -88,30 +85,6 @@ func (r *run) makePlan(t *loop.Task) bool {
 		r.memberFor(work).hasWork = true
 	}
 	return r.preflight(t)
-}
-
-// staleness holds a reviewed plan against the fleet as it is now.
-func (r *run) staleness() (failures []*Failure) {
-	if r.opts.Reviewed == nil || r.begun {
-		return nil
-	}
-	have := r.snapshot()
-	for id, state := range have.Instances {
-		state.Spared = state.Unreachable
-		have.Instances[id] = state
-	}
-	stale, err := r.opts.Reviewed.Stale(r.written, have)
-	if err != nil {
-		return []*Failure{r.failure(place{}, PhasePlan, "the plan cannot be checked: %v", err)}
-	}
-	for _, id := range slices.SortedFunc(maps.Keys(stale), natural.Compare) {
-		at, what := place{group: groupOf(id), instance: id}, stale[id]
-		if _, isInstance := have.Instances[id]; !isInstance {
-			at, what = place{}, id+": "+what
-		}
-		failures = append(failures, r.failure(at, PhasePlan, "%s", what).withHint("make a new plan, and have it reviewed"))
-	}
-	return failures
 }
 
 func (r *run) confirm(t *loop.Task) bool {

@@ -24,23 +24,14 @@ func Deploy(ctx context.Context, d *manifest.Deployment, opts Options) (*Result,
 	if missing := d.MissingSecrets(); len(missing) > 0 && !opts.DryRun && !simulated {
 		return nil, fmt.Errorf("secret variables have no value: %s", strings.Join(missing, ", "))
 	}
-	reviewed := opts.Reviewed
-	if reviewed != nil && reviewed.Revision == d.Revision {
-		opts.Options = reviewed.Options
-	}
 	return start(ctx, d, opts, func(r *run, t *loop.Task) {
-		switch {
-		case reviewed == nil:
-			r.deploy(t)
-		case reviewed.Deployment != d.Name:
-			r.refuse(r.failure(place{}, PhasePlan, "the plan is for the deployment %s, not %s", reviewed.Deployment, d.Name))
-		case reviewed.Revision != d.Revision:
-			r.refuse(r.failure(place{}, PhasePlan, "the plan was made from other inputs: revision %s, not %s", short(reviewed.Revision), short(d.Revision)).
-				withHint("give the manifest, ops files and variables that it was made from, or make a new plan"))
-		default:
-			r.only, r.outdated = reviewed.Names(), true
-			r.deploy(t)
+		if opts.Reviewed != nil {
+			if !r.matchesReviewed(d.Revision) {
+				return
+			}
+			r.opts.Options, r.only, r.outdated = opts.Reviewed.Options, opts.Reviewed.Names(), true
 		}
+		r.deploy(t)
 	})
 }
 

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
@@ -36,6 +37,11 @@ func (u *turn) deleteCreate(t *loop.Task, request fleet.Create) *Failure {
 		}
 	}
 	newcomer, failure := u.createMachine(t, old, request)
+	if failure != nil && substitutes && u.scaledIn(t) {
+		u.warn(u.place(), "the autoscaler has removed it, so it needs no substitute")
+		u.gone, u.moved, u.logsIn = true, true, false
+		return cmp.Or(u.retireSeats(t, old), u.forget(t, old))
+	}
 	if failure != nil {
 		return failure
 	}
@@ -45,6 +51,12 @@ func (u *turn) deleteCreate(t *loop.Task, request fleet.Create) *Failure {
 		}
 	}
 	return u.moveIn(t)
+}
+
+// scaledIn says that the turn's machine has left its group, and that no newcomer stands in its place.
+func (u *turn) scaledIn(t *loop.Task) bool {
+	now, err := u.listEstate(t)
+	return err == nil && u.holding.substitute == nil && now.holdings[u.id] == nil
 }
 
 // createSwapDelete verifies the substitute before the old machine leaves. One that needs the disk cannot start until then.

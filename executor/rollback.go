@@ -38,7 +38,12 @@ type leg struct {
 // returns to its last verified revision. Otherwise the fleet returns to the one before the present. Errors are as for Deploy.
 func Rollback(ctx context.Context, last *manifest.Deployment, revision string, opts Options) (*Result, error) {
 	return start(ctx, last, opts, func(r *run, t *loop.Task) {
-		r.kind = "rollback"
+		if r.kind = "rollback"; opts.Reviewed != nil {
+			r.opts.Options, revision = opts.Reviewed.Options, cmp.Or(revision, opts.Reviewed.Revision)
+			if !r.matchesReviewed(revision) {
+				return
+			}
+		}
 		each := func(roll func()) {
 			if !r.survey(t) {
 				return
@@ -86,6 +91,9 @@ func (r *run) wayBack(t *loop.Task, revision string) ([]leg, error) {
 	target, err := r.openTarget(t, r.rollback.target)
 	if err != nil {
 		return nil, err
+	}
+	if r.opts.Reviewed != nil {
+		return []leg{{target, r.opts.Reviewed.Names()}}, nil
 	}
 	return []leg{{deployment: target}}, nil
 }

@@ -273,6 +273,8 @@ func (g *rollout) land(u *turn, failure *Failure) {
 	status := cmp.Or(statusAfter[u.work.Action], StatusUpdated)
 	if g.automaticRollback() {
 		status = StatusRolledBack
+	} else if u.gone {
+		status = StatusDeleted
 	}
 	if failure != nil && failure.Instance != "" {
 		failure.Instance = u.shownAs.instance
@@ -293,4 +295,4 @@ func (g *rollout) land(u *turn, failure *Failure) {
 	}
 }
 
-var statusAfter = map[planner.Action]Status{planner.Adopt: StatusAdopted, planner.Rename: StatusRenamed, planner.Delete: StatusDeleted}
+var statusAfter = map[planner.Action]Status{planner.Adopt: StatusAdopted, planner.Rename: StatusRenamed}

@@ -29,7 +29,7 @@ func Compile(want *manifest.Deployment, have Snapshot, opts Options) (*Plan, err
 		return nil, err
 	}
 
-	plan := &Plan{Format: Format, Deployment: want.Name, Revision: want.Revision, Releases: want.Releases, Groups: []Group{}, from: c.have}
+	plan := &Plan{Format: Format, Deployment: want.Name, Revision: want.Revision, Releases: want.Releases, Shuffle: opts.Shuffle, Groups: []Group{}, from: c.have}
 	for _, group := range c.want.Groups {
 		planned, err := c.group(group)
 		if err != nil {

@@ -20,6 +20,8 @@ type Plan struct {
 	Digest   string             `json:"digest"`
 	Revision string             `json:"revision"`
 	Releases []manifest.Release `json:"releases,omitempty"`
+	// Shuffle is the seed of a shuffled order.
+	Shuffle *uint64 `json:"shuffle,omitempty"`
 	Hooks
 	Groups []Group `json:"groups"`
 	// Followers are instances whose files hold the address of a machine that is replaced. They are updated if it changes.

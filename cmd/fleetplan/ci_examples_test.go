@@ -218,9 +218,6 @@ func TestCIExamplesCommentOnceAndDeployThePlan(t *testing.T) {
 				t.Errorf("a direct push was not refused: %v\n%s", err, out)
 			}
 			out, err := deploy("merged")
-			if strings.Contains(out, "deploy has no flag --plan") {
-				t.Skip("the plan was fetched, but deploy cannot run one yet")
-			}
 			if config, _ := os.ReadFile(filepath.Join(dir, "host", "app.conf")); err != nil || string(config) != "workers 8 s3cret\n" {
 				t.Errorf("the reviewed plan was not deployed: %v, %q\n%s", err, config, out)
 			}

@@ -57,11 +57,12 @@ than you allow, and done only when the new version has been seen running.`,
 	}
 	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "write results and errors to stdout as JSON")
-	root.PersistentFlags().StringVar(&a.state, "state", "", "keep recorded state in `DIR` (default $FLEETPLAN_STATE, or ./.fleetplan)")
+	root.PersistentFlags().StringVar(&a.state, "state", "", "keep the state in `DIR`, or at s3://BUCKET/PREFIX (default $FLEETPLAN_STATE, or ./.fleetplan)")
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(a.initCommand(), a.interpolateCommand(), a.validateCommand(), a.schemaCommand(),
 		a.planCommand(), a.diffCommand(), a.rehearseCommand(), a.deployCommand(), a.verifyCommand(),
-		a.statusCommand(), a.historyCommand(), a.manifestCommand(), a.cloudConfigCommand())
+		a.statusCommand(), a.historyCommand(), a.manifestCommand(), a.rollbackCommand(), a.runErrandCommand(),
+		a.disksCommand(), a.cloudConfigCommand(), a.unlockCommand(), a.deleteCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}

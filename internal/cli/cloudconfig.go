@@ -12,11 +12,9 @@ no manifest, it prints that of the revision that was deployed last.`,
   fleetplan int <(fleetplan cloud-config) --path /vm_types`,
 		Args: atMost(1),
 	}
-	source := sourceFlags(cmd.Flags())
-	source.AllowMissingSecrets = true
-	name := cmd.Flags().StringP("deployment", "d", "", "with no manifest, print that of the deployment `NAME`, if the state holds several")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		deployment, err := a.loadOrRecall(source, args, *name)
+	stored := storedFlags(cmd.Flags(), "print that of").orManifest()
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		deployment, err := stored.load(cmd, a, args)
 		if err != nil {
 			return err
 		}

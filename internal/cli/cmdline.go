@@ -32,12 +32,13 @@ func publicCommand(cmd *cobra.Command, deployment *manifest.Deployment) string {
 
 // continueCommand finishes a deploy that has begun. By then rotated variables
 // are saved, and rotating them again would roll the finished instances again.
+// It goes past a stop that was asked for.
 func continueCommand(cmd *cobra.Command, deployment *manifest.Deployment) string {
 	return commandLine(programName(), cmd, func(flag, value string) (string, bool) {
 		if flag == "var" && deployment.Mask(value) != value {
 			return withoutValue(value), true
 		}
-		return value, flag != "rotate"
+		return value, flag != "rotate" && flag != "stop-after"
 	})
 }
 
@@ -50,6 +51,10 @@ func commandLine(program string, cmd *cobra.Command, edit func(flag, value strin
 			if flag.Value.String() == "true" {
 				words = append(words, name)
 			}
+			return
+		}
+		if flag.NoOptDefVal != "" {
+			words = append(words, name+"="+flag.Value.String())
 			return
 		}
 		if flag.Shorthand != "" {

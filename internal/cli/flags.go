@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,8 +17,17 @@ import (
 
 // sourceFlags adds the flags that every command with a manifest shares.
 func sourceFlags(flags *pflag.FlagSet) *manifest.Source {
-	source := &manifest.Source{Stdin: os.Stdin, Environ: os.Environ()}
+	source := variableFlags(flags)
+	opsFlag(flags, source)
+	return source
+}
+
+func opsFlag(flags *pflag.FlagSet, source *manifest.Source) {
 	flags.StringArrayVarP(&source.OpsFiles, "ops-file", "o", nil, "apply the ops in `FILE`, in the order given")
+}
+
+func variableFlags(flags *pflag.FlagSet) *manifest.Source {
+	source := &manifest.Source{Stdin: os.Stdin, Environ: os.Environ()}
 	flags.StringArrayVarP(&source.Vars, "var", "v", nil, "set a variable, as `NAME=VALUE`")
 	flags.StringArrayVarP(&source.VarsFiles, "vars-file", "l", nil, "read variables from a YAML `FILE`")
 	flags.StringArrayVar(&source.VarFiles, "var-file", nil, "set a secret variable to a file's content, as `NAME=FILE`")
@@ -40,7 +52,8 @@ type planFlags struct {
 	flags                 *pflag.FlagSet
 	instances, exclude    []string
 	canaries, maxInFlight string
-	restart               bool
+	shuffle               string
+	restart, recreate     bool
 }
 
 // selectionFlags adds the flags that choose instances.
@@ -56,7 +69,34 @@ func (f *planFlags) withPacing() *planFlags {
 	f.flags.StringVar(&f.canaries, "canaries", "", "put `COUNT` instances in each group's first batch, such as 2 or 10%")
 	f.flags.StringVar(&f.maxInFlight, "max-in-flight", "", "put `COUNT` instances in later batches; a list ramps, as in 1,10%,25%")
 	f.flags.BoolVar(&f.restart, "restart", false, "run every handler, even where nothing has changed")
+	f.flags.BoolVar(&f.recreate, "recreate", false, "rebuild every machine that a provider made, even one that is on target")
+	f.flags.StringVar(&f.shuffle, "shuffle", "", "take instances in a random order, or as --shuffle=`SEED` in that of an earlier run")
+	f.flags.Lookup("shuffle").NoOptDefVal = randomSeed
 	return f
+}
+
+const randomSeed = "random"
+
+// given names one of these flags that is on the command line, if any is.
+func (f *planFlags) given() string {
+	for _, name := range []string{"instances", "exclude", "canaries", "max-in-flight", "restart", "recreate", "shuffle"} {
+		if f.flags.Changed(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// seed settles a random one in the flag itself, so that the command that continues a run has it too.
+func (f *planFlags) seed() (*uint64, error) {
+	if f.shuffle == randomSeed {
+		f.shuffle = strconv.FormatUint(uint64(rand.Uint32()), 10)
+	}
+	seed, err := strconv.ParseUint(f.shuffle, 10, 64)
+	if err != nil {
+		return nil, fmt.Errorf("the seed %q is not a whole number", f.shuffle)
+	}
+	return &seed, nil
 }
 
 func (f *planFlags) options() (planner.Options, error) {
@@ -65,6 +105,12 @@ func (f *planFlags) options() (planner.Options, error) {
 		Instances: terms("--instances", f.instances, &problems),
 		Exclude:   terms("--exclude", f.exclude, &problems),
 		Restart:   f.restart,
+		Recreate:  f.recreate,
+	}
+	if f.flags.Changed("shuffle") {
+		var err error
+		options.Shuffle, err = f.seed()
+		problems.Add(blame("--shuffle", err))
 	}
 	if f.flags.Changed("canaries") {
 		canaries, err := manifest.ParseCount(f.canaries)

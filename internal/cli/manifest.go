@@ -1,15 +1,9 @@
 package cli
 
 import (
-	"context"
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/fleetplan/fleetplan/executor"
-	"github.com/fleetplan/fleetplan/internal/store"
 	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/ops"
 )
@@ -33,7 +27,7 @@ and secrets as placeholders. Edited or not, it can be deployed from any folder.`
 				return usageErrorf("the revision is empty; leave it out for the last one")
 			}
 		}
-		deployment, err := a.storedRevision(cmd.Context(), *name, revision)
+		deployment, err := executor.Revision(cmd.Context(), a.state, *name, revision, manifest.Source{})
 		if err != nil {
 			return err
 		}
@@ -44,39 +38,6 @@ and secrets as placeholders. Edited or not, it can be deployed from any folder.`
 		return a.printYAML(text)
 	}
 	return cmd
-}
-
-// storedRevision opens the revision whose digest starts with prefix, or with none the last.
-func (a *app) storedRevision(ctx context.Context, name, prefix string) (*manifest.Deployment, error) {
-	if prefix == "" {
-		return executor.LastRevision(a.state, name, manifest.Source{})
-	}
-	location, err := store.Open(a.state)
-	if err != nil {
-		return nil, err
-	}
-	if name, err = location.Pick(ctx, name); err != nil {
-		return nil, err
-	}
-	stored := location.Store(name)
-	digests, err := stored.Revisions(ctx)
-	if err != nil {
-		return nil, err
-	}
-	digests = slices.DeleteFunc(digests, func(digest string) bool {
-		return !strings.HasPrefix(digest, "sha256:"+strings.TrimPrefix(prefix, "sha256:"))
-	})
-	switch {
-	case len(digests) == 0:
-		return nil, fmt.Errorf("no revision of %s that is kept starts with %q; fleetplan history lists the runs and their revisions", name, prefix)
-	case len(digests) > 1:
-		return nil, fmt.Errorf("%d revisions of %s start with %q; give more of the digest", len(digests), name, prefix)
-	}
-	bundle, err := stored.Revision(ctx, digests[0])
-	if err != nil {
-		return nil, err
-	}
-	return manifest.OpenBundle(bundle, manifest.Source{})
 }
 
 // printYAML writes a document as it is, or with --json as the same value in JSON.

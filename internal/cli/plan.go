@@ -20,7 +20,7 @@ from the recorded state and needs no network. With --refresh it comes from the
 hosts themselves, and so also finds drift and broken instances.`,
 		Example: `  fleetplan plan manifest.yml -o ops.yml
   fleetplan plan manifest.yml --refresh --exit-code
-  fleetplan plan manifest.yml --max-in-flight 25% --json`,
+  fleetplan plan manifest.yml --max-in-flight 25% --out plan.json`,
 		Args: needsManifest,
 	}
 	flags := cmd.Flags()
@@ -30,6 +30,7 @@ hosts themselves, and so also finds drift and broken instances.`,
 	var options executor.Options
 	flags.BoolVar(&options.DryRun, "refresh", false, "read the hosts, not the recorded state")
 	preflightFlags(flags, &options)
+	out := flags.String("out", "", "save the plan in `FILE`, for deploy --plan")
 	exitCode := flags.Bool("exit-code", false, "exit with 4 if the plan has any work")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -45,6 +46,11 @@ hosts themselves, and so also finds drift and broken instances.`,
 		if err != nil {
 			return err
 		}
+		if flags.Changed("out") {
+			if err := saveReviewed(*out, plan.Save(deployment, nil, options.Options)); err != nil {
+				return blame("--out", err)
+			}
+		}
 		if err := a.result(plan, a.stdout.style.Plan(plan)); err != nil {
 			return err
 		}
@@ -59,7 +65,7 @@ hosts themselves, and so also finds drift and broken instances.`,
 
 func (a *app) makePlan(ctx context.Context, deployment *manifest.Deployment, options executor.Options) (*planner.Plan, error) {
 	if !options.DryRun {
-		return executor.Plan(deployment, options)
+		return executor.Plan(ctx, deployment, options)
 	}
 	result, err := a.newWatcher().run(ctx, executor.Deploy, deployment, options)
 	if err != nil {

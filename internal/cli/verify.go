@@ -9,7 +9,6 @@ import (
 	"github.com/fleetplan/fleetplan/executor"
 	"github.com/fleetplan/fleetplan/internal/textfile"
 	"github.com/fleetplan/fleetplan/internal/view"
-	"github.com/fleetplan/fleetplan/manifest"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -26,10 +25,7 @@ against the revision that was deployed last.`,
 		Args: atMost(1),
 	}
 	flags := cmd.Flags()
-	source := sourceFlags(flags)
-	source.AllowMissingSecrets = true
-	selection := selectionFlags(flags)
-	name := flags.StringP("deployment", "d", "", "with no manifest, check the deployment `NAME`, if the state holds several")
+	stored, selection := storedFlags(flags, "check").orManifest(), selectionFlags(flags)
 	format := flags.String("format", "text", "write the result as `FORMAT`: text, json or prometheus")
 	out := flags.String("out", "", "replace `FILE` with the metrics atomically, instead of printing them")
 
@@ -47,7 +43,7 @@ against the revision that was deployed last.`,
 		if options.Options, err = selection.options(); err != nil {
 			return err
 		}
-		deployment, err := a.loadOrRecall(source, args, *name)
+		deployment, err := stored.load(cmd, a, args)
 		if err != nil {
 			return err
 		}
@@ -64,29 +60,7 @@ against the revision that was deployed last.`,
 		} else if *format == "prometheus" {
 			text = view.Metrics(result, time.Now())
 		}
-		if err := a.result(result, text); err != nil {
-			return err
-		}
-		return exitFor(result.Outcome)
+		return a.conclude(result, result, text)
 	}
 	return cmd
-}
-
-// loadOrRecall reads the manifest if one is given, and else the last revision of the named deployment.
-func (a *app) loadOrRecall(source *manifest.Source, args []string, name string) (*manifest.Deployment, error) {
-	if len(args) == 0 {
-		if len(source.OpsFiles) > 0 {
-			return nil, usageErrorf("-o needs a manifest to apply to")
-		}
-		deployment, err := executor.LastRevision(a.state, name, *source)
-		if err == nil {
-			a.warn(deployment.Warnings)
-		}
-		return deployment, err
-	}
-	deployment, err := a.load(source, args[0])
-	if err == nil && name != "" && name != deployment.Name {
-		return nil, usageErrorf("-d names %q, but %s is the deployment %q", name, args[0], deployment.Name)
-	}
-	return deployment, err
 }

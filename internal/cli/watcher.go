@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ type watcher struct {
 	*app
 	// deploying shows the plan and, with --json, the events.
 	deploying bool
+	kind      view.Kind
 	// graceful lets the first signal wait for the instances in flight.
 	graceful bool
 
@@ -26,7 +28,10 @@ type watcher struct {
 	queue    *queue
 	stop     <-chan struct{}
 	// began is when the run started or, if it asked, when it had its answer.
-	began time.Time
+	began   time.Time
+	answers chan string
+	// changes is the diff that goes with the plan.
+	changes func(view.Style) string
 	// showedPlan and leftPrompt belong to the queue's goroutine until the run has ended.
 	showedPlan, leftPrompt bool
 }
@@ -74,7 +79,8 @@ func (w *watcher) show(event executor.Event) {
 	if w.deploying && event.Type == executor.Planned {
 		w.stderr.print(w.progress.Erase())
 		out := w.forPeople()
-		out.print(out.style.Plan(event.Plan))
+		w.changes = func(style view.Style) string { return changes(style, event.From, event.To, event.Plan) }
+		out.print(w.changes(out.style) + out.style.Plan(event.Plan))
 		if event.Plan.HasWork() {
 			out.print("\n")
 		}
@@ -91,40 +97,64 @@ func (w *watcher) gap() string {
 	return ""
 }
 
-// confirm asks on the queue's goroutine, so that progress waits behind the prompt.
 func (w *watcher) confirm(ctx context.Context, plan *planner.Plan) (bool, error) {
+	question, accepted := w.kind.Verb+" "+view.Clean(plan.Deployment)+"? [y/N] ", []string{"y", "yes"}
+	for work := range plan.Work() {
+		if work.Deletes() {
+			question, accepted = "This deletes instances or jobs of "+view.Clean(plan.Deployment)+". Type yes to go on: ", []string{"yes"}
+		}
+	}
+	yes := w.prompt(ctx, question, accepted, func() {
+		if !w.forPeople().terminal && w.stderr.terminal {
+			// Nobody should agree to a plan that went to a file.
+			w.stderr.print(w.changes(w.stderr.style) + w.stderr.style.Plan(plan) + "\n")
+		}
+	})
+	w.began = time.Now()
+	return yes, nil
+}
+
+func (w *watcher) ask(ctx context.Context, question string) (bool, error) {
+	return w.prompt(ctx, view.Clean(question)+" [y/N] ", []string{"y", "yes"}, func() {}), nil
+}
+
+// prompt asks on the queue's goroutine, so that progress waits behind it.
+func (w *watcher) prompt(ctx context.Context, question string, accepted []string, before func()) bool {
 	confirmed := make(chan bool)
 	w.queue.add(func() {
 		w.stderr.print(w.progress.Erase())
-		if !w.forPeople().terminal && w.stderr.terminal {
-			// Nobody should agree to a plan that went to a file.
-			w.stderr.print(w.stderr.style.Plan(plan) + "\n")
-		}
-		w.stderr.print("Deploy " + view.Clean(plan.Deployment) + "? [y/N] ")
-		yes := w.readAnswer(ctx)
-		w.began = time.Now()
-		confirmed <- yes
+		before()
+		w.stderr.print(question)
+		confirmed <- slices.Contains(accepted, strings.ToLower(w.readAnswer(ctx)))
 	})
-	return <-confirmed, nil
+	return <-confirmed
 }
 
-func (w *watcher) readAnswer(ctx context.Context) bool {
-	answers := make(chan string, 1)
-	go func() {
-		// Input that ends without a whole line is no answer, and so a no.
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answers <- line
-	}()
+func (w *watcher) readAnswer(ctx context.Context) string {
+	if w.answers == nil {
+		w.answers = make(chan string)
+		go func() {
+			defer close(w.answers)
+			// Input that ends without a whole line is no answer, and so a no.
+			for input := bufio.NewReader(os.Stdin); ; {
+				line, err := input.ReadString('\n')
+				if err != nil {
+					return
+				}
+				w.answers <- strings.TrimSpace(line)
+			}
+		}()
+	}
 	select {
-	case line := <-answers:
-		if strings.HasSuffix(line, "\n") {
-			answer := strings.ToLower(strings.TrimSpace(line))
-			return answer == "y" || answer == "yes"
+	case answer, given := <-w.answers:
+		if !given || !isTerminal(os.Stdin) {
+			w.stderr.print(view.Clean(answer) + "\n")
 		}
+		return answer
 	case <-w.stop:
 		w.leftPrompt = true
 	case <-ctx.Done():
 	}
 	w.stderr.print("\n")
-	return false
+	return ""
 }

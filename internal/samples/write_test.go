@@ -39,7 +39,7 @@ func TestWrite(t *testing.T) {
 	}{{"1", executor.Succeeded}, {"2", executor.RolloutFailed}} {
 		d := must(manifest.Load(manifest.Source{Manifest: "manifest.yml", Vars: []string{"version=" + step.version}, VarsStore: "creds.yml", Generate: true}))
 		check(d.SaveGenerated())
-		saved := must(executor.Plan(d, options)).Save(d, nil, options.Options)
+		saved := must(executor.Plan(t.Context(), d, options)).Save(d, nil, options.Options)
 		check(os.WriteFile("plan.json", must(json.Marshal(saved)), 0o644))
 		if result := must(executor.Deploy(t.Context(), d, options)); result.Outcome != step.want {
 			t.Fatalf("%+v", result)

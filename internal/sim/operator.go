@@ -113,6 +113,9 @@ func (o *Operator) enrol(instance manifest.Instance) error {
 // Run calls the executor, which must be given the context. It returns when that does.
 func (o *Operator) Run(t *loop.Task, call func(context.Context)) {
 	o.task = t
+	if memory, ok := o.Store.(*store.Memory); ok {
+		memory.Now = t.Now
+	}
 	holder := fleet.Holder{ID: o.id, User: "operator", Machine: o.Machine, Started: t.Now(), Process: o.id}
 	call(environment.With(context.Background(), environment.Environment{
 		World: world{o}, Store: o.Store, Driver: driver{o}, Holder: holder, Seed: o.id,

@@ -131,17 +131,23 @@ func describe(event executor.Event, started time.Time) (string, entryKind) {
 		case event.Changed:
 			return "applied " + event.Message, detailEntry
 		}
+	case executor.Replanned:
+		return event.Message + "; now " + planSummary(event.Plan), headingEntry
+	case executor.RollingBack, executor.Reordered, executor.Paused, executor.Resumed:
+		return event.Message, headingEntry
+	case executor.MachineChanged:
+		return event.Message, detailEntry
 	case executor.Drained, executor.Healthy, executor.Enabled:
 		return cmp.Or(event.Message, string(event.Type)), detailEntry
 	case executor.InstanceFinished:
-		text := cmp.Or(event.Message, "done")
+		text := strings.ReplaceAll(cmp.Or(event.Message, "done"), "_", " ")
 		if !started.IsZero() {
 			text += " (" + elapsed(event.Time.Sub(started)) + ")"
 		}
 		return text, doneEntry
 	case executor.Failed:
 		// These end the run at once, and its summary tells them in full.
-		if !slices.Contains([]executor.Phase{executor.PhaseLease, executor.PhasePreflight, executor.PhaseAssert}, event.Failure.Phase) {
+		if !slices.Contains([]executor.Phase{executor.PhaseLease, executor.PhasePreflight, executor.PhasePlan, executor.PhaseAssert}, event.Failure.Phase) {
 			return "failed: " + event.Failure.Message, failedEntry
 		}
 	case executor.Warning:

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 const (
 	maxPlanTerms = 60
 	maxPlanRows  = 40
+	maxStepName  = 44
 )
 
 // Plan writes a plan, without its warnings.
@@ -24,6 +26,9 @@ func (s Style) Plan(plan *planner.Plan) string {
 			p.line(Clean(fmt.Sprintf("Release %s %s is commit %.12s", release.Name, release.Version, release.Commit)))
 		}
 	}
+	if plan.Shuffle != nil {
+		p.line(fmt.Sprintf("The order is that of --shuffle=%d", *plan.Shuffle))
+	}
 	p.topHooks("Before all groups: ", plan.Before)
 	for _, group := range plan.Groups {
 		if len(group.Batches)+len(group.Before)+len(group.After) > 0 {
@@ -31,6 +36,10 @@ func (s Style) Plan(plan *planner.Plan) string {
 		}
 	}
 	p.topHooks("After all groups: ", plan.After)
+	if len(plan.Followers) > 0 {
+		p.line()
+		p.list(normal, "Updated each time that a replaced machine gets a new address: ", foldSet(plan.Followers, maxPlanTerms))
+	}
 	return p.String()
 }
 
@@ -93,9 +102,15 @@ func (p *page) group(group planner.Group) {
 	}
 	if len(group.Batches) > 0 {
 		p.changes(group)
+		p.steps(group)
 		p.batches(group)
+	}
+	if updates := slices.DeleteFunc(slices.Clone(group.Batches), unwatched); len(updates) > 0 {
 		p.list(dim, planLabel("Limits", 0), limits(group))
-		p.list(dim, planLabel("Watch", 0), watches(group))
+		p.list(dim, planLabel("Watch", 0), watches(group, updates))
+	}
+	for row, sum := range group.Arithmetic {
+		p.list(dim, planLabel("Sums", row), []string{sum})
 	}
 	if len(group.After) > 0 {
 		p.list(dim, planLabel("After", 0), hookNames(group.After))
@@ -124,6 +139,34 @@ func (p *page) changes(group planner.Group) {
 		for _, reason := range cleanLines(each.reasons) {
 			p.line(planLabel("", 0), "  ", reason)
 		}
+	}
+}
+
+// steps says of each step whether it will run. Where instances differ, it counts them.
+func (p *page) steps(group planner.Group) {
+	steps, width := group.Steps[:min(len(group.Steps), maxPlanRows)], 0
+	names := make([]string, len(steps))
+	for i, step := range steps {
+		if names[i] = step.Job + ": " + step.Name; step.Handler {
+			names[i] = step.Job + ": handler " + step.Name
+		}
+		names[i] = shorten(Clean(names[i]), maxStepName)
+		width = max(width, columns(names[i]))
+	}
+	for row, step := range steps {
+		var fates []string
+		counts := []int{step.WillRun, step.DecidedOnHost, step.WillNotRun}
+		for i, fate := range []string{"will run", "decided on the host", "will not run"} {
+			if counts[i] == step.WillRun+step.DecidedOnHost+step.WillNotRun {
+				fates = append(fates, fate)
+			} else if counts[i] > 0 {
+				fates = append(fates, fmt.Sprintf("%s (%d)", fate, counts[i]))
+			}
+		}
+		p.list(dim, planLabel("Steps", row)+pad(names[row], width+2), fates)
+	}
+	if rest := len(group.Steps) - len(steps); rest > 0 {
+		p.omitted(rest, "more step")
 	}
 }
 
@@ -215,14 +258,21 @@ func limits(group planner.Group) []string {
 	return parts
 }
 
-func watches(group planner.Group) []string {
-	canary, rest := group.Batches[0].WatchMS, group.Batches[len(group.Batches)-1].WatchMS
+func unwatched(batch planner.Batch) bool {
+	return batch.Kind == planner.DeleteBatch || batch.Instances[0].Passive()
+}
+
+func watches(group planner.Group, batches []planner.Batch) []string {
+	canary, rest := batches[0].WatchMS, batches[len(batches)-1].WatchMS
 	parts := []string{watch(rest)}
 	if canary != rest {
 		parts[0] += " (canary: " + strings.TrimPrefix(watch(canary), "healthy ") + ")"
 	}
 	if group.MinHealthyMS > 0 {
 		parts = append(parts, "and stays so for "+milliseconds(group.MinHealthyMS))
+	}
+	if total := group.WatchTotalMS; len(batches) > 1 && total[1] > 0 {
+		parts = append(parts, fmt.Sprintf("%s to %s over all batches", milliseconds(total[0]), milliseconds(total[1])))
 	}
 	return parts
 }

@@ -13,16 +13,33 @@ import (
 // maxQuietTerms bounds lists that need no action. Failed and drained instances are always named.
 const maxQuietTerms = 12
 
-// Deployed writes the end of a deploy. Again is the command that continues it.
-func (s Style) Deployed(result *executor.Result, took time.Duration, again string) string {
+// Kind is the words for a command that rolls.
+type Kind struct{ Verb, past, noun string }
+
+// The kinds.
+var (
+	Deploy   = Kind{"Deploy", "Deployed", "deploy"}
+	Rollback = Kind{"Roll back", "Rolled back", "rollback"}
+	Delete   = Kind{"Delete", "Deleted", "deletion"}
+)
+
+// Rolled writes the end of a deploy or its like. Again is the command that continues it.
+func (s Style) Rolled(kind Kind, result *executor.Result, took time.Duration, again string) string {
 	p := &page{Style: s}
 	name := Clean(result.Deployment)
 	advice := "To continue, run:"
 	switch result.Outcome {
 	case executor.Succeeded:
-		if changes := changeCounts(result); changes != "" {
-			p.verdict(green, fmt.Sprintf("Deployed %s in %s", name, elapsed(took)), changes)
-		} else {
+		to := ""
+		if kind == Rollback {
+			to = fmt.Sprintf(" to revision %.12s", strings.TrimPrefix(result.Revision, "sha256:"))
+		}
+		switch changes := changeCounts(result); {
+		case changes != "":
+			p.verdict(green, fmt.Sprintf("%s %s%s in %s", kind.past, name, to, elapsed(took)), changes)
+		case kind == Delete:
+			p.verdict(green, name+" has nothing to delete", "")
+		default:
 			p.verdict(green, name+" is up to date", "no instance was changed")
 		}
 		p.report(result, false)
@@ -30,12 +47,14 @@ func (s Style) Deployed(result *executor.Result, took time.Duration, again strin
 	case executor.Refused:
 		return s.Refused(result)
 	case executor.WorkLeft:
-		p.verdict(yellow, "Deployed part of "+name, result.Reason)
+		p.verdict(yellow, kind.past+" part of "+name, result.Reason)
 	case executor.Interrupted:
-		p.verdict(yellow, "The deploy of "+name+" was interrupted", "")
+		p.verdict(yellow, "The "+kind.noun+" of "+name+" was interrupted", "")
 	default:
-		p.verdict(red, "The deploy of "+name+" failed", result.Reason)
-		advice = "To continue, fix the cause and run:"
+		p.verdict(red, "The "+kind.noun+" of "+name+" failed", result.Reason)
+		if advice = "To continue, fix the cause and run:"; result.RolledBackTo != "" {
+			advice = "To try again, fix the cause and run:"
+		}
 	}
 	p.report(result, true)
 	p.line()
@@ -96,10 +115,15 @@ func withStatus(result *executor.Result, status executor.Status) []string {
 	return ids
 }
 
+// finished are the statuses of an instance whose turn succeeded.
+var finished = []executor.Status{
+	executor.StatusUpdated, executor.StatusAdopted, executor.StatusRenamed, executor.StatusDeleted, executor.StatusRolledBack,
+}
+
 // changeCounts is empty if the run changed no instance.
 func changeCounts(result *executor.Result) string {
 	var parts []string
-	for _, status := range []executor.Status{executor.StatusUpdated, executor.StatusAdopted, executor.StatusUnchanged} {
+	for _, status := range append(slices.Clone(finished), executor.StatusUnchanged) {
 		if n := len(withStatus(result, status)); n > 0 && (len(parts) > 0 || status != executor.StatusUnchanged) {
 			parts = append(parts, fmt.Sprintf("%d %s", n, status))
 		}
@@ -117,16 +141,17 @@ func (p *page) report(result *executor.Result, cutShort bool) {
 	statuses := []executor.Status{executor.StatusSkipped, executor.StatusExcluded, executor.StatusUnselected}
 	if cutShort {
 		table.row(red, "Failed", counted(withStatus(result, executor.StatusFailed), 0))
-		statuses = append([]executor.Status{
-			executor.StatusUnfinished, executor.StatusUpdated, executor.StatusAdopted, executor.StatusUntouched,
-		}, statuses...)
+		statuses = slices.Concat([]executor.Status{executor.StatusUnfinished}, finished, []executor.Status{executor.StatusUntouched}, statuses)
 	}
 	table.row(yellow, "Left drained", counted(drained(result), 0))
 	for _, status := range statuses {
-		label := strings.ToUpper(string(status[:1])) + string(status[1:])
+		label := strings.ToUpper(string(status[:1])) + strings.ReplaceAll(string(status[1:]), "_", " ")
 		table.row(dim, label, counted(withStatus(result, status), maxQuietTerms))
 	}
 	table.versions(result)
+	for i, left := range result.Left {
+		table.row(yellow, map[bool]string{true: "Left in place"}[i == 0], []string{left})
+	}
 	if len(failures) > 0 && table.Len() > 0 {
 		p.line()
 	}
@@ -186,6 +211,6 @@ func counted(ids []string, limit int) []string {
 
 func (p *page) row(t tone, label string, items []string) {
 	if len(items) > 0 {
-		p.list(t, pad("  "+label, len("  Seen running  ")), items)
+		p.list(t, pad("  "+label+" ", len("  Seen running  ")), items)
 	}
 }

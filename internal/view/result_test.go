@@ -37,7 +37,7 @@ func failedRun() *executor.Result {
 
 func TestResults(t *testing.T) {
 	const again = "fleetplan deploy manifest.yml -o ops.yml"
-	deployed := func(result *executor.Result) string { return Style{}.Deployed(result, 83*time.Second, again) }
+	deployed := func(result *executor.Result) string { return Style{}.Rolled(Deploy, result, 83*time.Second, again) }
 	running := func(version string) map[string]string { return map[string]string{"order-api": version} }
 
 	golden(t, "failed", deployed(failedRun()))
@@ -67,7 +67,7 @@ func TestResults(t *testing.T) {
 func TestColourChangesNoText(t *testing.T) {
 	for _, render := range []func(Style) string{
 		func(s Style) string { return s.Plan(ordersPlan()) },
-		func(s Style) string { return s.Deployed(failedRun(), time.Second, "fleetplan deploy m.yml") },
+		func(s Style) string { return s.Rolled(Deploy, failedRun(), time.Second, "fleetplan deploy m.yml") },
 	} {
 		plain, coloured := render(Style{}), render(Style{Color: true})
 		if plain == coloured || strings.Contains(plain, "\x1b") || escapes.ReplaceAllString(coloured, "") != plain {

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetplan/fleetplan/executor"
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+func (a *app) runErrandCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run-errand NAME [MANIFEST]",
+		Short: "Run a one-off job",
+		Long: `Runs the steps of a job marked "lifecycle: errand" on all of its group's instances
+at once, or on those chosen, and shows what each printed. A group that is an
+errand gets its machines for this alone. No deploy runs meanwhile.`,
+		Example: `  fleetplan run-errand smoke-tests
+  fleetplan run-errand compact --instances db1 --json`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return usageErrorf("run-errand needs the errand's name")
+			}
+			return atMost(2)(cmd, args)
+		},
+	}
+	stored := storedFlags(cmd.Flags(), "run it in").orManifest()
+	f, selection := newLeaseFlags(cmd.Flags()), selectionFlags(cmd.Flags())
+	cmd.Flags().BoolVar(&f.options.KeepAlive, "keep-alive", false, "keep the machines that are made for the errand")
+	cmd.Flags().BoolVar(&f.options.SkipUnreachable, "skip-unreachable", false, "go on without hosts that cannot be reached")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		options, err := f.resolve(a)
+		if err != nil {
+			return err
+		}
+		if options.Options, err = selection.options(); err != nil {
+			return err
+		}
+		deployment, err := stored.load(cmd, a, args[1:])
+		if err != nil {
+			return err
+		}
+		w := a.newWatcher()
+		w.graceful, options.Command = true, publicCommand(cmd, deployment)
+		result, err := w.run(cmd.Context(), func(ctx context.Context, d *manifest.Deployment, options executor.Options) (*executor.Result, error) {
+			return executor.RunErrand(ctx, d, args[0], options)
+		}, deployment, options)
+		if err != nil {
+			return err
+		}
+		return a.conclude(result, result, a.stdout.style.Errand(args[0], result))
+	}
+	return cmd
+}
+
+// conclude writes a run's result, and gives the command its exit code.
+func (a *app) conclude(result *executor.Result, value any, text string) error {
+	if err := a.result(value, text); err != nil {
+		return err
+	}
+	return exitFor(result.Outcome)
+}
