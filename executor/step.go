@@ -66,7 +66,7 @@ func (r *run) withRetries(t *loop.Task, at place, phase Phase, what string, step
 }
 
 func (j *jobTurn) runHere(t *loop.Task, phase Phase, step manifest.Step, owe, done ledger.Entry) (fleet.Outcome, error) {
-	request := fleet.Apply{Fence: j.lease.fence, Slot: j.slot, Attempt: j.newAttempt(), Step: step, Env: j.job.env, After: ledger.Lines(done), ShowOutput: j.errand != ""}
+	request := fleet.Apply{Fence: j.lease.fence, Slot: j.slot, Attempt: j.newAttempt(), Step: step, Job: &j.job.Job, Env: j.job.env, After: ledger.Lines(done), ShowOutput: j.errand != ""}
 	if len(owe.Owe) > 0 {
 		request.Ahead = ledger.Lines(owe)
 	}
@@ -83,7 +83,7 @@ func (j *jobTurn) runHere(t *loop.Task, phase Phase, step manifest.Step, owe, do
 // runElsewhere runs a command on another host, while its debts go to this instance's ledger.
 func (j *jobTurn) runElsewhere(t *loop.Task, phase Phase, step manifest.Step, owe, done ledger.Entry) (fleet.Outcome, error) {
 	outcome, err := j.runCommand(t, remoteCommand{
-		at: j.place(), phase: phase, step: step, slot: "run_on:" + j.id, earlier: j.known().Work.Started[done.Step],
+		at: j.place(), phase: phase, step: step, job: &j.job.Job, slot: "run_on:" + j.id, earlier: j.known().Work.Started[done.Step],
 		prepare: func(*member) (manifest.Step, fleet.Env, error) { return step, j.job.env, nil },
 		announce: func(started ledger.Started) error {
 			owe.Step, owe.Started = done.Step, &started
@@ -108,6 +108,7 @@ type remoteCommand struct {
 	at    place
 	phase Phase
 	step  manifest.Step
+	job   *manifest.Job
 	slot  string
 	// earlier is the last recorded attempt, whose outcome the host can still tell.
 	earlier ledger.Started
@@ -130,7 +131,7 @@ func (r *run) runCommand(t *loop.Task, c remoteCommand) (fleet.Outcome, error) {
 	step.Unless = nil
 	apply := func(attempt string) (fleet.Outcome, error) {
 		return change(r, t, c.at, c.phase, on.host.Apply, fleet.Apply{
-			Fence: r.fenceFor(on), Slot: fleet.Slot{Deployment: r.deployment.Name, Name: c.slot}, Attempt: attempt, Step: step, Env: env, ShowOutput: r.errand != "",
+			Fence: r.fenceFor(on), Slot: fleet.Slot{Deployment: r.deployment.Name, Name: c.slot}, Attempt: attempt, Step: step, Job: c.job, Env: env, ShowOutput: r.errand != "",
 		})
 	}
 	if c.earlier.Attempt != "" && c.earlier.Host == on.name {
@@ -189,7 +190,7 @@ func (j *jobTurn) reboot(t *loop.Task, phase Phase, step manifest.Step, owe, don
 			return fleet.Outcome{}, err
 		}
 		deadline := t.Now().Add(step.Timeout)
-		outcome, err := loop.Call(t, j.host.Apply, fleet.Apply{Fence: j.lease.fence, Slot: j.slot, Attempt: j.newAttempt(), Step: step, Env: j.job.env})
+		outcome, err := loop.Call(t, j.host.Apply, fleet.Apply{Fence: j.lease.fence, Slot: j.slot, Attempt: j.newAttempt(), Step: step, Job: &j.job.Job, Env: j.job.env})
 		if j.noticeFence(err); err != nil && !errors.Is(err, fleet.ErrLost) || outcome.Failure != "" && !outcome.Unknown {
 			return outcome, err
 		}

@@ -182,7 +182,9 @@ type Apply struct {
 	Attempt string
 	// Step must have been staged in this slot.
 	Step manifest.Step
-	Env  Env
+	// Job is the one that the step belongs to, if any. A simulated host learns from it what the step means.
+	Job *manifest.Job
+	Env Env
 	// Ahead is appended to the slot's journal, and synced, just before the step
 	// changes anything. So it is not if the step has nothing to change, its
 	// Unless succeeds, or its Validate fails. Any other outcome may follow it.
