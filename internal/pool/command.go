@@ -60,7 +60,7 @@ func (c *Command) Set(ctx context.Context, change fleet.PoolChange) (struct{}, e
 		step.Name, step.Run = "drain", &c.spec.Drain
 	case fleet.Enabled:
 		step.Name, step.Run = "enable", &c.spec.Enable
-	case fleet.Out:
+	case fleet.Out, fleet.Retired:
 		return struct{}{}, nil
 	default:
 		return struct{}{}, fmt.Errorf("there is no pool state %q", change.State)

@@ -89,6 +89,9 @@ func readServers(s *session, backend string) (map[string]fleet.Server, error) {
 
 // Set implements fleet.Pool.
 func (h *HAProxy) Set(ctx context.Context, change fleet.PoolChange) (struct{}, error) {
+	if change.State == fleet.Retired {
+		return struct{}{}, nil
+	}
 	backend := h.spec.Backend
 	if err := checkName("backend", backend); err != nil {
 		return struct{}{}, err

@@ -46,7 +46,14 @@ func newRecorder(t *loop.Task, fleet *sim.Fleet, d *manifest.Deployment, plan *p
 			r.follow(group, plan.Groups[i], instances)
 		}
 	}
-	fleet.Changed = func(i *sim.Instance) { r.note(r.tracks[i.ID]) }
+	fleet.Changed = func(i *sim.Instance) {
+		// A lane follows an instance to the machine that replaces it.
+		k := r.tracks[i.Lineage]
+		if k != nil && i.InService() {
+			k.instance = i
+		}
+		r.note(k)
+	}
 	return r
 }
 
@@ -79,7 +86,7 @@ func (r *recorder) now() time.Duration { return r.task.Now().Sub(r.start) }
 
 // ranBefore says whether a version is one that the instance ran at the start.
 func (r *recorder) ranBefore(i *sim.Instance, version string) bool {
-	for _, earlier := range r.tracks[i.ID].earlier {
+	for _, earlier := range r.tracks[i.Lineage].earlier {
 		if earlier == version {
 			return true
 		}
@@ -164,7 +171,7 @@ func (r *recorder) scenario(name string, result *executor.Result, took time.Dura
 		s.Faults = append(s.Faults, Struck{strike.text, strike.ids, strike.felt})
 	}
 	for _, instance := range result.Instances {
-		if k := r.tracks[instance.ID]; k != nil {
+		if k := r.tracks[cmp.Or(instance.Replaces, instance.ID)]; k != nil {
 			k.lane.Status = instance.Status
 			// A run that follows a kill finds nothing to do on what the killed one finished.
 			if instance.Status == executor.StatusUnchanged && k.updated {

@@ -6,6 +6,7 @@ package rehearsal
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -31,13 +32,30 @@ type Setup struct {
 	Seed uint64
 }
 
+// supposedSize is that of an autoscaled group, which only its provider knows.
+const supposedSize = 5
+
 // plan is the plan that the executor will make of the supposed fleet. Faults are aimed by it.
-func (s Setup) plan() (*planner.Plan, error) {
-	serving := planner.Snapshot{Instances: map[string]planner.InstanceState{}}
+// It also gives the deployment its supposed machines.
+func (s *Setup) plan() (*planner.Plan, error) {
+	autoscaled := planner.Snapshot{Instances: map[string]planner.InstanceState{}}
 	for _, group := range s.Deployment.Groups {
-		for _, host := range group.Hosts {
-			serving.Instances[group.ID(host.Name)] = planner.InstanceState{Serving: true}
+		for n := 1; group.Machines != nil && group.Machines.Autoscaled && n <= supposedSize; n++ {
+			name := fmt.Sprint(group.Name, "-", n)
+			autoscaled.Instances[group.ID(name)] = planner.InstanceState{Machine: &planner.Machine{Placement: manifest.Placement{Name: name, Machine: name}}}
 		}
+	}
+	s.Deployment = planner.Place(s.Deployment, autoscaled)
+	serving, err := planner.Deployed(s.Deployment, &autoscaled)
+	if err != nil {
+		return nil, err
+	}
+	clear(serving.HooksDone)
+	for id, state := range serving.Instances {
+		if state.Machine != nil && len(state.Jobs) == 0 && autoscaled.Instances[id].Machine != nil {
+			state.Machine.OffTarget = "it is from an earlier template"
+		}
+		serving.Instances[id] = planner.InstanceState{Serving: true, Machine: state.Machine}
 	}
 	return planner.Compile(s.Deployment, serving, s.Options.Options)
 }
@@ -50,7 +68,7 @@ func (s Setup) run(plan *planner.Plan, name string, faults []Fault) (*Scenario, 
 	var scenario *Scenario
 	stuck := sim.Run(func(t *loop.Task, fleet *sim.Fleet) {
 		fleet.Durations = s.Durations
-		if err = establish(fleet, s.Deployment); err != nil {
+		if err = fleet.Establish(s.Deployment); err != nil {
 			return
 		}
 		record := newRecorder(t, fleet, s.Deployment, plan)
@@ -68,17 +86,6 @@ func (s Setup) run(plan *planner.Plan, name string, faults []Fault) (*Scenario, 
 		return nil, stuck
 	}
 	return scenario, err
-}
-
-// establish puts the whole fleet in service on an earlier version.
-func establish(fleet *sim.Fleet, d *manifest.Deployment) error {
-	if _, err := fleet.NewOperator(d); err != nil {
-		return err
-	}
-	for _, instance := range fleet.Instances {
-		instance.Serve(sim.EarlierVersion)
-	}
-	return nil
 }
 
 func (s Setup) aim(plan *planner.Plan, faults []Fault) (strikes, error) {

@@ -2,10 +2,12 @@ package rehearsal
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/view"
+	"github.com/fleetplan/fleetplan/manifest"
 )
 
 // Format is the version of a report's JSON form.
@@ -20,7 +22,7 @@ type Report struct {
 	Assumed    Assumed     `json:"assumed"`
 	Scenarios  []*Scenario `json:"scenarios"`
 
-	gated bool
+	caveats string
 }
 
 // Assumed are the durations that a rehearsal cannot know.
@@ -31,6 +33,7 @@ type Assumed struct {
 	StartMS     int64 `json:"start_ms"`
 	PoolCheckMS int64 `json:"pool_check_ms"`
 	RebootMS    int64 `json:"reboot_ms"`
+	MachineMS   int64 `json:"machine_ms"`
 	RerunMS     int64 `json:"rerun_ms"`
 }
 
@@ -39,9 +42,9 @@ func (s Setup) Rehearse(faults []Fault) (*Report, error) {
 	d := s.Durations
 	report := &Report{Format: Format, Deployment: s.Deployment.Name, Revision: s.Deployment.Revision, Seed: s.Seed, Assumed: Assumed{
 		RequestMS: d.Request.Milliseconds(), DrainMS: d.Drain.Milliseconds(), StepMS: d.Step.Milliseconds(), StartMS: d.Start.Milliseconds(),
-		PoolCheckMS: d.Check.Milliseconds(), RebootMS: d.Reboot.Milliseconds(), RerunMS: rerunDelay.Milliseconds(),
+		PoolCheckMS: d.Check.Milliseconds(), RebootMS: d.Reboot.Milliseconds(), MachineMS: d.Machine.Milliseconds(), RerunMS: rerunDelay.Milliseconds(),
 	}}
-	report.gated = len(gateNames(s.Deployment)) > 0
+	report.caveats = s.caveats()
 	plan, err := s.plan()
 	if err != nil {
 		return nil, err
@@ -59,16 +62,27 @@ func (s Setup) Rehearse(faults []Fault) (*Report, error) {
 	return report, err
 }
 
+// caveats are the assumptions that only some manifests need.
+func (s Setup) caveats() (text string) {
+	say := func(applies func(*manifest.Group) bool, format string, args ...any) {
+		if slices.ContainsFunc(s.Deployment.Groups, applies) {
+			text += " " + fmt.Sprintf(format, args...)
+		}
+	}
+	say(func(g *manifest.Group) bool { return len(g.Gates) > 0 }, "Gates are open unless a fault closes them.")
+	say(func(g *manifest.Group) bool { return g.Machines != nil }, "A call to the provider takes %s.", view.Duration(s.Durations.Machine))
+	say(func(g *manifest.Group) bool { return g.Machines != nil && g.Machines.Autoscaled }, "An autoscaled group has %d machines.", supposedSize)
+	say(func(g *manifest.Group) bool { return g.Update.Rollback }, "The run ends where on_failure would begin to roll back.")
+	return text
+}
+
 func (r *Report) title() string {
 	return fmt.Sprintf("Rehearsal of %s: %s", r.Deployment, r.Scenarios[0].Scenario)
 }
 
 func (r *Report) assumptions() string {
 	ms := func(n int64) string { return view.Duration(time.Duration(n) * time.Millisecond) }
-	a, more := r.Assumed, ""
-	if r.gated {
-		more = " Gates are open unless a fault closes them."
-	}
+	a, more := r.Assumed, r.caveats
 	if last := r.Scenarios[len(r.Scenarios)-1]; len(last.KillsMS) > 0 {
 		more += fmt.Sprintf(" A killed command is run again after %s.", ms(a.RerunMS))
 	}

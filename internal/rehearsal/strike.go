@@ -50,8 +50,8 @@ func (all strikes) afflict(f *sim.Fleet, record *recorder) {
 		if record.ranBefore(i, version) {
 			return sim.Behaviour{}
 		}
-		behaviour := all.behaviour(i.ID)
-		record.tracks[i.ID].stale = behaviour.Stale
+		behaviour := all.behaviour(i.Lineage)
+		record.tracks[i.Lineage].stale = behaviour.Stale
 		return behaviour
 	}
 	f.StepFails = func(i *sim.Instance, step manifest.Step) bool {
@@ -59,11 +59,15 @@ func (all strikes) afflict(f *sim.Fleet, record *recorder) {
 			if i == nil {
 				return s.name == step.Name && !s.target.written
 			}
-			return s.names(step.Name) && s.byID[i.ID]
+			return s.names(step.Name) && s.byID[i.Lineage]
 		})
 	}
+	tenants := map[string]string{}
+	for _, i := range f.Instances {
+		tenants[i.Machine()] = i.ID
+	}
 	f.Unreachable = func(host string) bool {
-		return nil != all.hit(unreachable, func(s *strike) bool { return s.byHost[host] && record.now() >= s.after })
+		return nil != all.hit(unreachable, func(s *strike) bool { return (s.byHost[host] || s.byID[tenants[host]]) && record.now() >= s.after })
 	}
 	f.Gate = func(name string, leaving []fleet.Member) fleet.Verdict {
 		shut := all.hit(closedGate, func(s *strike) bool {

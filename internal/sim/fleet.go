@@ -30,12 +30,14 @@ type Durations struct {
 	Check time.Duration
 	// Reboot is how long a rebooting host is away.
 	Reboot time.Duration
+	// Machine is a call to the provider that changes something.
+	Machine time.Duration
 }
 
 // Typical durations are those of a small service on a nearby network.
 var Typical = Durations{
 	Request: 20 * time.Millisecond, Step: time.Second, Start: 5 * time.Second,
-	Drain: 2 * time.Second, Check: 2 * time.Second, Reboot: time.Minute,
+	Drain: 2 * time.Second, Check: 2 * time.Second, Reboot: time.Minute, Machine: 30 * time.Second,
 }
 
 // Fleet is the simulated world. Its funcs are optional, and may change between runs.
@@ -54,14 +56,24 @@ type Fleet struct {
 	Mishap func() Mishap
 	// Gate answers for every gate. Without it they are open.
 	Gate func(name string, leaving []fleet.Member) fleet.Verdict
-
+	// Quorum, if set, answers in Gate's place, and is told the whole question.
+	Quorum func(fleet.Question) fleet.Verdict
+	// Asked answers for checks that belong to no job, as a pause's do. Without it they pass.
+	Asked func(host string, check manifest.Check) bool
+	// Booting is told of a machine that has just been made.
+	Booting func(*Instance)
+	// Deleting is told just before an operator deletes a machine, or stops a job that has left the manifest.
+	Deleting func(*Operator, *Instance)
+	// Stepping is told of each step, handler and hook as it begins to change something.
+	Stepping func(o *Operator, i *Instance, step manifest.Step)
 	// Leaving is told just before an operator takes an instance out of service.
 	Leaving func(*Operator, *Instance)
 	// Changed is told just after an instance has entered or left service.
 	Changed func(*Instance)
 
-	// Instances are in the order of the manifests that first named them.
+	// Instances are in the order of the manifests that first named them, less those whose machines are gone.
 	Instances []*Instance
+	Cloud     *Cloud
 	// HookRuns counts the runs of each hook, by its name.
 	HookRuns map[string]int
 
@@ -88,16 +100,20 @@ const (
 	AnswerLost
 	// Delayed arrives seconds late.
 	Delayed
+	// Hung never arrives, and its sender waits for a deadline.
+	Hung
 )
 
 // Run gives the story a new, empty fleet. The error is loop.ErrStuck if it would never end.
 func Run(story func(*loop.Task, *Fleet)) error {
 	return loop.Run(loop.Virtual(Epoch), func(t *loop.Task) {
-		story(t, &Fleet{
+		f := &Fleet{
 			Durations: Typical, HookRuns: map[string]int{}, task: t,
 			instances: map[instanceKey]*Instance{}, indexes: map[string]map[string]int{},
 			machines: map[string]*machine{}, backends: map[string]*backend{}, operators: map[string]*Operator{},
-		})
+		}
+		f.Cloud = &Cloud{fleet: f, machines: map[string]*rented{}, disks: map[string]*Disk{}, calls: map[*Operator]int{}, busy: map[string]bool{}}
+		story(t, f)
 	})
 }
 

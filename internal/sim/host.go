@@ -15,7 +15,10 @@ type machine struct {
 	name       string
 	controller bool
 	rebooting  bool
-	boots      int
+	deleted    bool
+	// tenant is the instance that a provider made it for.
+	tenant *Instance
+	boots  int
 
 	journals map[fleet.Slot][]byte
 	fences   map[string]fleet.Fence
@@ -31,15 +34,21 @@ type claim struct {
 	renewed time.Time
 }
 
+func newMachine(name string) *machine {
+	return &machine{
+		name: name, journals: map[fleet.Slot][]byte{}, fences: map[string]fleet.Fence{},
+		attempts: map[fleet.Slot]*attempt{}, installed: map[string]string{},
+	}
+}
+
 func (f *Fleet) machine(name string) *machine {
 	if f.machines[name] == nil {
-		f.machines[name] = &machine{
-			name: name, journals: map[fleet.Slot][]byte{}, fences: map[string]fleet.Fence{},
-			attempts: map[fleet.Slot]*attempt{}, installed: map[string]string{},
-		}
+		f.machines[name] = newMachine(name)
 	}
 	return f.machines[name]
 }
+
+func slotOf(i *Instance) fleet.Slot { return fleet.Slot{Deployment: i.deployment, Name: i.ID} }
 
 // admit keeps the fence if it is the newest, and refuses it otherwise.
 func (m *machine) admit(deployment string, fence fleet.Fence) error {
@@ -168,7 +177,14 @@ func (h host) Probe(ctx context.Context, probe fleet.Probe) (fleet.Answer, error
 				return fleet.Answer{OK: h.installed[guard] != "", Asked: "a guard"}, nil
 			}
 		}
-		p := h.operator.fleet.about(probe.Env).process(probe.Env["FLEETPLAN_JOB"])
+		f, job := h.operator.fleet, probe.Env["FLEETPLAN_JOB"]
+		if job == "" {
+			return fleet.Answer{OK: f.Asked == nil || f.Asked(h.name, probe.Check), Asked: "the request", Said: "refused"}, nil
+		}
+		p := &process{}
+		if instance := f.about(probe.Env); instance != nil {
+			p = instance.find(job)
+		}
 		if !p.healthy {
 			return fleet.Answer{Asked: "the check", Said: "no answer"}, nil
 		}

@@ -3,9 +3,9 @@ package sim
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
@@ -25,21 +25,30 @@ type Behaviour struct {
 
 type instanceKey struct{ deployment, id string }
 
-// Instance is what is really the case on one instance.
+// Instance is what is really the case on one host or machine of an instance.
 type Instance struct {
 	ID, Group, Name string
+	// Lineage is the ID of the first instance in the line of machines that this one's has replaced.
+	Lineage string
 	// Restarts counts the times that a process of it was restarted.
 	Restarts int
+	// Isolated keeps a machine from joining a pool that it would enter by itself.
+	Isolated bool
 
-	fleet     *Fleet
-	machine   *machine
-	processes []*process
-	servers   []*server
-	inService bool
+	deployment string
+	fleet      *Fleet
+	machine    *machine
+	address    string
+	jobs       []string
+	processes  []*process
+	seats      []seat
+	inService  bool
+	gone       bool
 }
 
 type process struct {
-	job     string
+	job     *manifest.Job
+	dir     string
 	version string
 	healthy bool
 	// life changes with every start and stop, which cancels the timers of the one before.
@@ -51,18 +60,37 @@ type process struct {
 // InService says that it is healthy and in all of its pools.
 func (i *Instance) InService() bool { return i.inService }
 
-// Healthy says that every process answers its checks.
+// Gone says that its machine has been deleted.
+func (i *Instance) Gone() bool { return i.gone }
+
+// Machine is the name of its host or machine.
+func (i *Instance) Machine() string { return i.machine.name }
+
+// Healthy says that every process answers its checks, and that there is one if it has jobs.
 func (i *Instance) Healthy() bool {
-	return !slices.ContainsFunc(i.processes, func(p *process) bool { return !p.healthy })
+	return !i.gone && !i.Isolated && (len(i.processes) > 0 || len(i.jobs) == 0) &&
+		!slices.ContainsFunc(i.processes, func(p *process) bool { return !p.healthy })
 }
 
+// Running says that a process of the job is up.
+func (i *Instance) Running(job string) bool { return i.find(job).healthy }
+
 // Drained says that some balancer has it drained.
-func (i *Instance) Drained() bool {
-	return slices.ContainsFunc(i.servers, func(s *server) bool { return s.drained })
+func (i *Instance) Drained() bool { return i.anyServer(func(s *server) bool { return s.drained }) }
+
+func (i *Instance) anyServer(such func(*server) bool) bool {
+	for _, seat := range i.seats {
+		for _, b := range seat.backend.balancers {
+			if s := b.servers[seat.name]; s != nil && such(s) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Version is what the job's process runs.
-func (i *Instance) Version(job string) string { return i.process(job).version }
+func (i *Instance) Version(job string) string { return i.find(job).version }
 
 // Owed lists the handlers that have not run since a change called for them.
 func (i *Instance) Owed() (owed []string) {
@@ -72,9 +100,13 @@ func (i *Instance) Owed() (owed []string) {
 	return owed
 }
 
-// Serve starts every process at the version, as if something other than fleetplan had.
+// Journal is its ledger as its host has it.
+func (i *Instance) Journal() []byte { return i.machine.journals[slotOf(i)] }
+
+// Serve starts every job at the version, as if something other than fleetplan had.
 func (i *Instance) Serve(version string) {
-	for _, p := range i.processes {
+	for _, job := range i.jobs {
+		p := i.process(&manifest.Job{Name: job})
 		p.life++
 		p.version, p.healthy = version, true
 	}
@@ -88,12 +120,39 @@ func (i *Instance) Crash() {
 	}
 }
 
-func (i *Instance) process(job string) *process {
-	at := slices.IndexFunc(i.processes, func(p *process) bool { return p.job == job })
-	if at < 0 {
-		at, i.processes = len(i.processes), append(i.processes, &process{job: job})
+// find returns a process that is down for a job that has none.
+func (i *Instance) find(job string) *process {
+	if at := slices.IndexFunc(i.processes, func(p *process) bool { return p.job.Name == job }); at >= 0 {
+		return i.processes[at]
 	}
-	return i.processes[at]
+	return &process{}
+}
+
+func (i *Instance) process(job *manifest.Job) *process {
+	p := i.find(job.Name)
+	if p.job == nil {
+		p.job, i.processes = job, append(i.processes, p)
+	}
+	return p
+}
+
+func (i *Instance) rename(id string) {
+	if id != i.ID {
+		delete(i.fleet.instances, instanceKey{i.deployment, i.ID})
+		i.ID, i.fleet.instances[instanceKey{i.deployment, id}] = id, i
+		i.Group, i.Name, _ = strings.Cut(id, "/")
+	}
+}
+
+func (i *Instance) vanish(by *Operator) {
+	if by != nil && i.fleet.Deleting != nil {
+		i.fleet.Deleting(by, i)
+	}
+	i.leave(by)
+	i.gone, i.machine.deleted = true, true
+	i.fleet.Instances = slices.DeleteFunc(slices.Clone(i.fleet.Instances), func(other *Instance) bool { return other == i })
+	i.Crash()
+	i.settle()
 }
 
 // leave comes before anything that takes the instance out of service.
@@ -106,7 +165,7 @@ func (i *Instance) leave(by *Operator) {
 // settle comes after anything that may change whether the instance is in service.
 func (i *Instance) settle() {
 	i.fleet.settled++
-	inService := i.Healthy() && !slices.ContainsFunc(i.servers, func(s *server) bool { return s.drained || s.unchecked })
+	inService := i.Healthy() && !i.anyServer(func(s *server) bool { return s.drained || s.unchecked })
 	if inService != i.inService {
 		if i.inService = inService; i.fleet.Changed != nil {
 			i.fleet.Changed(i)
@@ -122,11 +181,10 @@ func (i *Instance) stop(by *Operator, p *process) {
 }
 
 // restart takes on the job's version only if the files that call for a restart are in place.
-func (i *Instance) restart(by *Operator, job *manifest.Job, dir string) {
-	p := i.process(job.Name)
-	version := p.version
-	if !slices.ContainsFunc(job.Steps, func(step manifest.Step) bool {
-		return len(step.Notify) > 0 && (step.File != nil || step.Artifact != nil) && i.machine.differs(dir, step) != ""
+func (i *Instance) restart(by *Operator, p *process) {
+	job, version := p.job, p.version
+	if len(job.Steps) > 0 && !slices.ContainsFunc(job.Steps, func(step manifest.Step) bool {
+		return len(step.Notify) > 0 && step.Path() != "" && i.machine.differs(p.dir, step) != ""
 	}) {
 		if version = job.Version; job.LiveVersion != nil {
 			version = job.LiveVersion.Expect
@@ -162,9 +220,4 @@ func (i *Instance) start(p *process, behaviour Behaviour) {
 	if behaviour.CrashAfter > 0 {
 		become(up+behaviour.CrashAfter, false)
 	}
-}
-
-// about returns the instance that a request's variables name, if any.
-func (f *Fleet) about(env fleet.Env) *Instance {
-	return f.instances[instanceKey{env["FLEETPLAN_DEPLOYMENT"], env["FLEETPLAN_GROUP"] + "/" + env["FLEETPLAN_INSTANCE"]}]
 }

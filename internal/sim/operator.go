@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/environment"
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/loop"
-	"github.com/fleetplan/fleetplan/internal/roster"
 	"github.com/fleetplan/fleetplan/internal/store"
 	"github.com/fleetplan/fleetplan/manifest"
 )
@@ -28,11 +26,9 @@ type Operator struct {
 	Requests int
 	Before   func(request any)
 
-	fleet    *Fleet
-	id       string
-	renderer *manifest.Renderer
-	members  map[*Instance]*member
-	guards   map[string]bool
+	fleet  *Fleet
+	id     string
+	guards map[string]bool
 
 	task        *loop.Task
 	ended       []*loop.Op
@@ -40,74 +36,16 @@ type Operator struct {
 	frozenUntil time.Time
 }
 
-// member is an instance as this operator's manifest has it.
-type member struct {
-	manifest.Instance
-	dir  string
-	jobs []manifest.Job
-}
-
-// NewOperator adds the deployment's instances and pools to the fleet, where they are new. New instances run nothing.
+// NewOperator adds the deployment's hosts and pools to the fleet, where they are new.
 func (f *Fleet) NewOperator(d *manifest.Deployment) (*Operator, error) {
-	indexes, err := roster.Indexes(d, f.indexes[d.Name])
-	if err != nil {
-		return nil, err
-	}
-	if f.indexes[d.Name] == nil {
-		f.indexes[d.Name] = map[string]int{}
-	}
-	maps.Copy(f.indexes[d.Name], indexes)
-	o := &Operator{
-		Deployment: d, Store: store.NewMemory(), Machine: "controller",
-		fleet: f, id: fmt.Sprint("run", len(f.operators)+1), renderer: d.Renderer(indexes),
-		members: map[*Instance]*member{}, guards: guardsOf(d),
-	}
+	o := &Operator{Deployment: d, Store: store.NewMemory(), Machine: "controller", fleet: f, id: fmt.Sprint("run", len(f.operators)+1), guards: guardsOf(d)}
 	f.operators[o.id] = o
-	for _, group := range d.Groups {
-		if len(group.Jobs) == 0 {
-			continue
-		}
-		for _, instance := range o.renderer.Instances(group) {
-			if err := o.enrol(instance); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return o, nil
+	return o, f.enrolHosts(d)
 }
 
-func (o *Operator) enrol(instance manifest.Instance) error {
-	f, key := o.fleet, instanceKey{o.Deployment.Name, instance.ID()}
-	connection, err := o.renderer.Connection(instance)
-	if err != nil {
-		return err
-	}
-	m := &member{Instance: instance, dir: inHome(connection.Dir)}
-	if m.jobs, err = o.renderer.Reveal(instance, m.dir); err != nil {
-		return err
-	}
-	i := f.instances[key]
-	if i == nil {
-		i = &Instance{ID: key.id, Group: instance.Group.Name, Name: instance.Host.Name, fleet: f, machine: f.machine(instance.Host.Name)}
-		f.instances[key], f.Instances = i, append(f.Instances, i)
-	}
-	o.members[i] = m
-	for _, job := range m.jobs {
-		i.process(job.Name)
-	}
-	for _, written := range instance.Group.Pools {
-		spec, err := o.renderer.Pool(written)
-		if err != nil {
-			return err
-		}
-		name, err := o.renderer.Server(written, instance)
-		if err != nil {
-			return err
-		}
-		f.backend(spec).members[name] = i
-	}
-	i.settle()
-	return nil
+// Call returns the context for a request that the task makes of the fleet.
+func (*Operator) Call(ctx context.Context, t *loop.Task) context.Context {
+	return context.WithValue(ctx, taskKey{}, t)
 }
 
 // Run calls the executor, which must be given the context. It returns when that does.
@@ -149,7 +87,7 @@ func (d driver) Start(op *loop.Op) {
 		if channel, waits := op.Request.(<-chan struct{}); waits {
 			t.Until(func() bool { return closed(channel) })
 		}
-		op.Perform(context.WithValue(context.Background(), taskKey{}, t))
+		op.Perform(d.Call(context.Background(), t))
 		d.ended = append(d.ended, op)
 	})
 }

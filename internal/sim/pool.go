@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
@@ -13,13 +14,20 @@ import (
 
 // backend is the configuration that a pool's balancers share.
 type backend struct {
-	spec      manifest.Pool
-	members   map[string]*Instance
-	balancers map[*machine]*balancer
+	spec manifest.Pool
+	// members has, for each server, the machines that have stood behind its name, oldest first.
+	members   map[string][]*Instance
+	balancers []*balancer
+}
+
+type seat struct {
+	backend *backend
+	name    string
 }
 
 type balancer struct {
 	*backend
+	machine *machine
 	// servers holds those that have ever been changed. The others are enabled.
 	servers map[string]*server
 	// listing stands until an instance changes. Most polls find no news, and a large pool is slow to list.
@@ -35,31 +43,70 @@ type server struct {
 }
 
 func (f *Fleet) backend(spec manifest.Pool) *backend {
-	key := fmt.Sprint(spec.HAProxy)
+	key := fmt.Sprint(spec.HAProxy, spec.Swarm)
 	if spec.Command != nil {
 		key = fmt.Sprint(spec.Command.Drain.Shell, spec.Command.Drain.Args)
 	}
 	if f.backends[key] == nil {
-		f.backends[key] = &backend{spec: spec, members: map[string]*Instance{}, balancers: map[*machine]*balancer{}}
+		f.backends[key] = &backend{spec: spec, members: map[string][]*Instance{}}
 	}
 	return f.backends[key]
 }
 
+// on returns a machine's balancer. A swarm's managers all see one list.
 func (b *backend) on(m *machine) *balancer {
-	if b.balancers[m] == nil {
-		b.balancers[m] = &balancer{backend: b, servers: map[string]*server{}}
+	at := slices.IndexFunc(b.balancers, func(other *balancer) bool { return other.machine == m || b.spec.Swarm != nil })
+	if at < 0 {
+		at, b.balancers = len(b.balancers), append(b.balancers, &balancer{backend: b, machine: m, servers: map[string]*server{}})
 	}
-	return b.balancers[m]
+	return b.balancers[at]
+}
+
+// join puts a machine behind a name. In a swarm it is a new node, whatever became of the last one so named.
+func (b *backend) join(name string, i *Instance) {
+	b.members[name] = append(b.members[name], i)
+	if b.spec.Swarm != nil {
+		for _, each := range b.balancers {
+			delete(each.servers, name)
+		}
+	}
+}
+
+// behind returns the machine that a server's traffic reaches: the oldest that still exists.
+func (b *backend) behind(name string) *Instance {
+	machines := b.members[name]
+	if at := slices.IndexFunc(machines, func(i *Instance) bool { return !i.gone }); at >= 0 {
+		return machines[at]
+	}
+	if len(machines) == 0 {
+		return nil
+	}
+	return machines[len(machines)-1]
 }
 
 // ForgetDrains enables every server at once, as a balancer's reload does.
 func (f *Fleet) ForgetDrains() {
-	for _, i := range f.Instances {
-		for _, s := range i.servers {
-			*s = server{}
+	for _, backend := range f.backends {
+		for _, b := range backend.balancers {
+			clear(b.servers)
 		}
+	}
+	for _, i := range f.Instances {
 		i.settle()
 	}
+}
+
+// DeadNodes lists the entries of swarms whose machines are gone.
+func (f *Fleet) DeadNodes() (names []string) {
+	for _, b := range f.backends {
+		for name, machines := range b.members {
+			if b.spec.Swarm != nil && slices.ContainsFunc(machines, (*Instance).Gone) {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // pool is a balancer as one operator reaches it. A command pool has no health checks, and lists only what is enabled.
@@ -74,9 +121,10 @@ func (p pool) Servers(ctx context.Context, _ fleet.Env) (fleet.Servers, error) {
 		if p.listing.ByName != nil && p.listedAt == settled {
 			return p.listing, nil
 		}
-		servers := fleet.Servers{ByName: make(map[string]fleet.Server, len(p.members)), Complete: p.spec.HAProxy != nil}
-		for name, instance := range p.members {
-			if p.spec.RunOn == manifest.OnInstance && instance.machine != p.host.machine {
+		servers := fleet.Servers{ByName: make(map[string]fleet.Server, len(p.members)), Complete: p.spec.Command == nil}
+		for name := range p.members {
+			instance := p.behind(name)
+			if instance == nil || instance.Isolated || p.spec.RunOn == manifest.OnInstance && instance.machine != p.host.machine {
 				continue
 			}
 			if reading := p.read(t.Now(), name, instance); servers.Complete || reading.InService {
@@ -94,7 +142,7 @@ func (p pool) read(now time.Time, name string, instance *Instance) fleet.Server 
 		return fleet.Server{Drained: true, Connections: 1, Status: "DRAIN"}
 	case s != nil && s.drained:
 		return fleet.Server{Drained: true, Status: "MAINT"}
-	case s != nil && s.unchecked || p.spec.HAProxy != nil && !instance.Healthy():
+	case s != nil && s.unchecked || p.spec.HAProxy != nil && !instance.Healthy() || p.spec.Swarm != nil && instance.gone:
 		return fleet.Server{Status: "DOWN"}
 	}
 	return fleet.Server{InService: true, Checked: true, Status: "UP"}
@@ -102,28 +150,38 @@ func (p pool) read(now time.Time, name string, instance *Instance) fleet.Server 
 
 func (p pool) Set(ctx context.Context, change fleet.PoolChange) (struct{}, error) {
 	return send(ctx, p.host, func(t *loop.Task) (none struct{}, err error) {
-		instance, f := p.members[change.Server], p.host.operator.fleet
-		if f.PoolFails != nil && f.PoolFails(instance, change.State) {
+		name, f := change.Server, p.host.operator.fleet
+		instance := p.behind(name)
+		switch {
+		case instance != nil && f.PoolFails != nil && f.PoolFails(instance, change.State):
 			return none, errors.New("the balancer refused")
+		case change.State == fleet.Retired:
+			p.members[name] = slices.DeleteFunc(p.members[name], (*Instance).Gone)
+			f.settled++
+			return none, nil
+		case instance == nil || instance.Isolated:
+			return none, fmt.Errorf("no such server: %s", name)
+		case p.servers[name] == nil:
+			p.servers[name] = &server{}
 		}
-		s := p.servers[change.Server]
-		if s == nil {
-			s = &server{}
-			p.servers[change.Server], instance.servers = s, append(instance.servers, s)
+		settle := func() {
+			for _, i := range p.members[name] {
+				i.settle()
+			}
 		}
-		switch enable := change.State == fleet.Enabled; {
+		switch s, enable := p.servers[name], change.State == fleet.Enabled; {
 		case !enable && !s.drained:
 			instance.leave(p.host.operator)
 			s.drained, s.drainedAt = true, t.Now()
-			f.After(f.Durations.Drain, instance.settle)
+			f.After(f.Durations.Drain, settle)
 		case enable && s.drained:
 			s.drained, s.unchecked = false, true
 			f.After(f.Durations.Check, func() {
 				s.unchecked = false
-				instance.settle()
+				settle()
 			})
 		}
-		instance.settle()
+		settle()
 		return none, nil
 	})
 }

@@ -42,21 +42,23 @@ func (h host) Apply(ctx context.Context, apply fleet.Apply) (fleet.Outcome, erro
 func (h host) attempt(t *loop.Task, apply fleet.Apply) fleet.Outcome {
 	f, step := h.operator.fleet, apply.Step
 	var subject *jobRun
-	if !strings.HasPrefix(apply.Slot.Name, "hook:") {
-		subject = h.operator.jobRun(apply.Env)
+	var instance *Instance
+	if apply.Job != nil {
+		instance = f.about(apply.Env)
+		if instance != nil && !strings.HasPrefix(apply.Slot.Name, "errand:") {
+			subject = &jobRun{instance, h.operator, apply.Job, h.dir}
+		}
 	}
 	key, want := wanted(h.dir, step)
 	if key != "" && h.installed[key] == want || subject.alreadyStarted(step) {
 		return fleet.Outcome{}
 	}
 	h.journals[apply.Slot] = append(h.journals[apply.Slot], apply.Ahead...)
-	t.Sleep(f.Durations.Step)
-
-	var instance *Instance
-	if subject == nil {
+	if f.Stepping != nil {
+		f.Stepping(h.operator, instance, step)
+	}
+	if t.Sleep(f.Durations.Step); apply.Job == nil {
 		f.HookRuns[step.Name]++
-	} else {
-		instance = subject.Instance
 	}
 	if f.StepFails != nil && f.StepFails(instance, step) {
 		return fleet.Outcome{Changed: true, Failure: "exit status 1"}
@@ -124,15 +126,8 @@ type jobRun struct {
 	dir string
 }
 
-func (o *Operator) jobRun(env fleet.Env) *jobRun {
-	instance := o.fleet.about(env)
-	m := o.members[instance]
-	at := slices.IndexFunc(m.jobs, func(job manifest.Job) bool { return job.Name == env["FLEETPLAN_JOB"] })
-	return &jobRun{instance, o, &m.jobs[at], m.dir}
-}
-
 func (r *jobRun) alreadyStarted(step manifest.Step) bool {
-	return r != nil && step.Service != nil && step.Service.State == "started" && r.process(r.job.Name).healthy && !named(r.job.Handlers, step)
+	return r != nil && step.Service != nil && step.Service.State == "started" && r.find(r.job.Name).healthy && !named(r.job.Handlers, step)
 }
 
 func named(steps []manifest.Step, step manifest.Step) bool {
@@ -141,7 +136,8 @@ func named(steps []manifest.Step, step manifest.Step) bool {
 
 // undergo is the effect on the job's process of a step that has changed something.
 func (r *jobRun) undergo(step manifest.Step) {
-	p, handler := r.process(r.job.Name), named(r.job.Handlers, step)
+	p, handler := r.process(r.job), named(r.job.Handlers, step)
+	p.job, p.dir = r.job, r.dir
 	if handler {
 		p.owed = slices.DeleteFunc(p.owed, func(name string) bool { return name == step.Name })
 	}
@@ -154,12 +150,26 @@ func (r *jobRun) undergo(step manifest.Step) {
 	switch {
 	case step.Reboot:
 		r.reboot()
+	case named(r.job.Stop, step):
+		r.end(p)
 	case named(r.job.Drain, step):
 		if stops {
 			r.stop(r.by, p)
 		}
 	case handler || len(r.job.Handlers) == 0 || step.Service != nil && step.Service.State != "" && !stops:
-		r.restart(r.by, r.job, r.dir)
+		r.restart(r.by, p)
+	}
+	r.settle()
+}
+
+// end stops a process. That of a job which is known only from its ledger, and so has no steps, is gone for good.
+func (r *jobRun) end(p *process) {
+	forGood := len(r.job.Steps) == 0
+	if forGood && r.fleet.Deleting != nil {
+		r.fleet.Deleting(r.by, r.Instance)
+	}
+	if r.stop(r.by, p); forGood {
+		r.processes = slices.DeleteFunc(r.processes, func(other *process) bool { return other == p })
 	}
 }
 
@@ -171,8 +181,8 @@ func (r *jobRun) reboot() {
 	r.fleet.After(r.fleet.Durations.Reboot, func() {
 		r.machine.rebooting = false
 		r.machine.boots++
-		for _, job := range r.by.members[r.Instance].jobs {
-			r.restart(r.by, &job, r.dir)
+		for _, p := range r.processes {
+			r.restart(r.by, p)
 		}
 	})
 }

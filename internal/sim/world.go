@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
@@ -13,8 +14,8 @@ import (
 
 const (
 	home = "/home/operator"
-	// delay is that of a Delayed request.
-	delay = 3 * time.Second
+	// delay is that of a Delayed request, and patience is spent on a Hung one.
+	delay, patience = 3 * time.Second, 40 * time.Second
 )
 
 func inHome(dir string) string { return resolve(home, dir) }
@@ -48,7 +49,7 @@ func (w world) Gate(spec manifest.Gate, _ []fleet.Host, _ fleet.Env) fleet.Gate 
 	return gate{w.fleet, spec.Name}
 }
 
-func (w world) Provider(manifest.Cloud) fleet.Provider { return nil }
+func (w world) Provider(manifest.Cloud) fleet.Provider { return w.Operator.Provider() }
 
 func (w world) Gone(_ context.Context, holder fleet.Holder) (bool, error) {
 	return holder.Machine == w.Machine && w.fleet.operators[holder.ID].dead, nil
@@ -61,6 +62,14 @@ type gate struct {
 
 func (g gate) Check(ctx context.Context, question fleet.Question) (fleet.Verdict, error) {
 	taskOf(ctx).Sleep(g.fleet.Durations.Request)
+	for _, member := range question.Returned {
+		if slices.ContainsFunc(g.fleet.Instances, func(i *Instance) bool { return i.Name == member.Name && i.Isolated }) {
+			return fleet.Verdict{Why: member.Name + " has not joined"}, nil
+		}
+	}
+	if g.fleet.Quorum != nil {
+		return g.fleet.Quorum(question), nil
+	}
 	if g.fleet.Gate == nil {
 		return fleet.Verdict{Open: true}, nil
 	}
@@ -75,8 +84,11 @@ func send[Result any](ctx context.Context, h host, serve func(*loop.Task) (Resul
 	}
 	t.Sleep(f.Durations.Request)
 	switch {
-	case mishap == Refused || h.rebooting || f.Unreachable != nil && f.Unreachable(h.name):
+	case mishap == Refused || h.rebooting || h.deleted || f.Unreachable != nil && f.Unreachable(h.name):
 		return none, fmt.Errorf("%w: %s does not answer", fleet.ErrUnreachable, h.name)
+	case mishap == Hung:
+		t.Sleep(patience)
+		return none, fleet.ErrLost
 	case mishap == RequestLost:
 		return none, fleet.ErrLost
 	case mishap == AnswerLost:
@@ -84,6 +96,9 @@ func send[Result any](ctx context.Context, h host, serve func(*loop.Task) (Resul
 		return none, fleet.ErrLost
 	case mishap == Delayed:
 		t.Sleep(delay)
+	}
+	if h.deleted {
+		return none, fleet.ErrLost
 	}
 	return serve(t)
 }
