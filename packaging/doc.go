@@ -1,0 +1,2 @@
+// Package packaging holds the script that builds a release, and tests that use what it builds as a newcomer would.
+package packaging
