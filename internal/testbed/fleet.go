@@ -90,6 +90,16 @@ func (f *Fleet) AddMany(prefix string, count int, options Options) []*Host {
 	return f.add(names, options)
 }
 
+// AddCrowd starts one host that answers to every name that starts with the prefix.
+// It stands in for more hosts than a machine can hold, if each keeps to a folder and a port of its own.
+func (f *Fleet) AddCrowd(prefix string) *Host {
+	f.t.Helper()
+	host := f.Add(prefix, Options{SSHD: []string{"MaxStartups 1000"}})
+	host.aliases = " " + prefix + "*"
+	f.must(f.writeClientConfig())
+	return host
+}
+
 func (f *Fleet) add(names []string, options Options) []*Host {
 	f.t.Helper()
 	if len(f.Hosts)+len(names) > maxHosts {
@@ -122,7 +132,7 @@ func (f *Fleet) add(names []string, options Options) []*Host {
 func (f *Fleet) writeClientConfig() error {
 	var config, knownHosts []byte
 	for _, h := range f.Hosts {
-		config = fmt.Appendf(config, "Host %s\n  HostName %s\n  User %s\n", h.Name, h.Address, h.User)
+		config = fmt.Appendf(config, "Host %s%s\n%s  HostName %s\n  User %s\n", h.Name, h.aliases, h.route, h.Address, h.User)
 		if h.options.Jump != nil {
 			config = fmt.Appendf(config, "  ProxyJump %s\n", h.options.Jump.Name)
 		}

@@ -26,6 +26,8 @@ type Host struct {
 	options Options
 	number  int
 	dir     string
+	// aliases and route are more of its entry in the client configuration.
+	aliases, route string
 
 	// power is held while the host boots or stops.
 	power   sync.Mutex
