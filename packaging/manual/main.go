@@ -52,8 +52,8 @@ type page struct{ bytes.Buffer }
 func manPage(root *cobra.Command) []byte {
 	var p page
 	p.WriteString(`.\" -*- coding: UTF-8 -*-
+.nr HY 0
 .TH FLEETPLAN 1 "" fleetplan "User Commands"
-.nh
 .ad l
 .SH NAME
 fleetplan \- roll a manifest over a fleet of hosts with SSH
