@@ -9,6 +9,9 @@ import (
 	"github.com/fleetplan/fleetplan/internal/loop"
 )
 
+// longJournal is the size from which it pays to replace a journal, which takes two syncs and a rename, and not to append.
+const longJournal = 8 << 10
+
 // finish is the only write that replaces the journal: only after success is its every line known here.
 func (u *turn) finish(t *loop.Task) *Failure {
 	if u.gone {
@@ -19,7 +22,7 @@ func (u *turn) finish(t *loop.Task) *Failure {
 		restart = u.record.Restart.ID
 	}
 	finished := u.ledger.Finished(u.deployment.Revision, restart)
-	failure := u.write(t, PhaseRecord, fleet.Write{Replace: true, Done: true}, ledger.Entry{Snapshot: finished})
+	failure := u.write(t, PhaseRecord, fleet.Write{Replace: len(u.reading.Journal) >= longJournal, Done: true}, ledger.Entry{Snapshot: finished})
 	if failure == nil && u.holding != nil {
 		u.record.Change(u.id, func(entry *ledger.Member) { entry.Creating, entry.Drained = nil, false })
 	}
@@ -39,6 +42,8 @@ func (u *turn) recordFailure(t *loop.Task, failure *Failure) {
 // write adds entries to the instance's ledger, there and then here.
 func (u *turn) write(t *loop.Task, phase Phase, write fleet.Write, entries ...ledger.Entry) *Failure {
 	write.Fence, write.Slot, write.Lines = u.lease.fence, u.slot, ledger.Lines(entries...)
+	// A step syncs the journal before it changes anything, so a turn's opening can wait for that. A pool or a provider does not.
+	write.Deferred = len(entries) > 0 && entries[0].Begin != nil && len(u.seats) == 0 && u.holding == nil && !u.work.Deletes()
 	if u.logsIn {
 		if _, err := change(u.run, t, u.place(), phase, u.host.Write, write); err != nil {
 			return u.failure(u.place(), phase, "its ledger cannot be written: %v", err)

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/internal/roster"
 )
 
 const (
@@ -86,4 +88,24 @@ func (r *run) noticeFence(err error) {
 	if errors.Is(err, fleet.ErrFenced) {
 		r.loseLease("a host has seen a newer one")
 	}
+}
+
+// connectAhead logs in to the hosts that will be read first, until stop is called. It leaves room for the anchors' handshakes.
+func (r *run) connectAhead(t *loop.Task) (stop func()) {
+	const width = 5
+	hosts := slices.DeleteFunc(slices.Clone(r.managed[:min(fanOut, len(r.managed))]), func(m *member) bool {
+		return !m.logsIn || m.unreachable != nil || m.choice == roster.Excluded || slices.Contains(r.anchors, m)
+	})
+	stopped := false
+	t.Go(func(t *loop.Task) {
+		loop.Each(t, hosts, width, func(t *loop.Task, m *member) {
+			if stopped {
+				return
+			}
+			if _, err := loop.Call(t, m.host.Open, fleet.Open{}); err != nil {
+				stopped = true // The survey reports it. A refused key is not offered twice to every host.
+			}
+		})
+	})
+	return func() { stopped = true }
 }

@@ -101,8 +101,8 @@ func (g *rollout) withinCapacity(t *loop.Task, turns []*turn) (allowed []*turn) 
 	case len(g.flying) > 0:
 		t.Until(func() bool { return g.landings != landings })
 	case busy != nil:
-		g.waiting(g.place(), PhaseCapacity, time.Time{}, "another group's turn on %s to end", busy.name)
-		t.Until(func() bool { return !g.busyHosts[busy.machine] })
+		g.waiting(g.place(), PhaseCapacity, t.Now().Add(holdPatience), "another group's turn on %s to end", busy.name)
+		t.UntilOr(t.Now().Add(holdPatience), func() bool { return !g.busyHosts[busy.machine] }) // That turn has deadlines of its own.
 	default:
 		g.abort(g.failure(g.place(), PhaseCapacity, "%s", obstacle).
 			withHint("repair them, or leave out a dead host with --exclude; an excluded one still counts against min_available"))

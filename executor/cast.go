@@ -84,6 +84,8 @@ type fate struct {
 	// touched says that a turn began to change it, and wrecked that one failed after it may have left service.
 	touched, wrecked bool
 	gone             bool
+	// drainIntended says that the record has it as drained ahead of its turn.
+	drainIntended bool
 	// replaces is the ID of the instance whose place it took, if that had another.
 	replaces   string
 	returnedAt time.Time
@@ -274,7 +276,7 @@ func (m *member) job(name string) *job {
 
 // standing is what the member adds to its group's capacity, on the latest evidence.
 func (m *member) standing() roster.Standing {
-	if m.unreachable != nil || m.problem != nil || m.wrecked || m.gone {
+	if m.unreachable != nil || m.problem != nil || m.wrecked || m.gone || m.reading.Running {
 		return roster.Broken
 	}
 	if m.Host.Pending {

@@ -169,7 +169,7 @@ func (r *run) recall(t *loop.Task, m *member, j *job, recorded ledger.Check) *ma
 
 // storedJob renders a job from the revision that its ledger names. It is empty if the store lacks that.
 func (r *run) storedJob(t *loop.Task, m *member, name string) manifest.Job {
-	renderer, instances := r.pastRevision(t, m.ledger.Job(name).Applied.Revision).render(r)
+	renderer, instances := r.pastRevision(t, m.ledger.Job(name).Latest().Revision).render(r)
 	if instance, found := instances[cmp.Or(m.ledgerAt, m.id)]; found {
 		jobs, _ := renderer.Reveal(instance, m.facts.Dir)
 		if i := slices.IndexFunc(jobs, func(j manifest.Job) bool { return j.Name == name }); i >= 0 {

@@ -3,7 +3,9 @@ package executor
 import (
 	"context"
 	"slices"
+	"time"
 
+	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/loop"
 	"github.com/fleetplan/fleetplan/manifest"
 )
@@ -19,21 +21,25 @@ func Delete(ctx context.Context, d *manifest.Deployment, opts Options) (*Result,
 
 // leftBehind says what deleting did not remove.
 func (r *run) leftBehind() (left []string) {
-	var hosts, autoscaled []string
+	var hosts, autoscaled, unreached []string
 	for _, m := range r.reported() {
-		if m.status != StatusDeleted {
-			continue
-		}
-		if m.holding == nil {
+		switch {
+		case m.status != StatusDeleted:
+		case m.holding == nil && m.unreachable != nil:
+			unreached = append(unreached, m.name)
+		case m.holding == nil:
 			hosts = append(hosts, m.name)
-		} else if m.holding.autoscaled() {
+		case m.holding.autoscaled():
 			autoscaled = append(autoscaled, m.name)
 		}
+	}
+	if len(unreached) > 0 {
+		left = append(left, "everything on "+list(unreached)+", which could not be reached; its jobs may still run")
 	}
 	if len(hosts) > 0 {
 		left = append(left, "the files, packages and artifacts that steps installed on "+list(hosts))
 		if r.deleting {
-			left = append(left, "the lease's fence, and on anchor hosts an empty record, below each ledger root")
+			left = append(left, "a few small files in each host's ledger folder, which keep older runs out")
 		}
 	}
 	if len(autoscaled) > 0 {
@@ -66,9 +72,37 @@ func Unlock(ctx context.Context, d *manifest.Deployment, opts Options) (*Result,
 			r.underLease(t, func() {
 				// Reading the hosts gives each the new fence.
 				if r.survey(t) {
+					r.awaitEvicted(t, rival.Holder)
 					r.end(Succeeded, "took the lease from "+describeHolder(rival.Holder))
 				}
 			})
 		}
 	})
+}
+
+// evictedPoll is how often Unlock looks for a sign of the holder that it has evicted.
+const evictedPoll = 200 * time.Millisecond
+
+// awaitEvicted keeps the lease until its former holder knows, has gone, or has lapsed.
+// Hosts refuse that holder at once, but pools and providers cannot, and it learns only when it renews its claim.
+func (r *run) awaitEvicted(t *loop.Task, holder fleet.Holder) {
+	fenced, claims := t.Now(), r.lease.claimed()
+	deadline, renewed := fenced.Add(claimTTL-leaseMargin), false
+	r.waiting(place{}, PhaseLease, deadline, "the other run to notice")
+	for ; t.Now().Before(deadline) && !r.stopping; t.Sleep(evictedPoll) {
+		if gone, _ := loop.Call(t, r.world.Gone, holder); gone {
+			return
+		}
+		if len(claims) == 0 {
+			continue
+		}
+		asked := t.Now()
+		seen, err := loop.Call(t, claims[0].claim, r.leaseClaim())
+		at := slices.IndexFunc(seen.Rivals, func(rival fleet.Rival) bool { return rival.Holder.ID == holder.ID })
+		released := err == nil && at < 0 && renewed
+		// Ages are whole seconds, and a renewal from before the fence told it nothing.
+		if renewed = renewed || at >= 0; released || at >= 0 && seen.Rivals[at].Age+time.Second < asked.Sub(fenced) {
+			return
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/ledger"
@@ -114,7 +115,7 @@ func (r *run) formerJobs(t *loop.Task, m *member) (jobs []*job) {
 			continue
 		}
 		j := &job{Job: manifest.Job{Name: name}}
-		if applied := m.ledger.Job(name).Applied; applied != nil {
+		if applied := m.ledger.Job(name).Latest(); applied != nil {
 			j.Version, j.Digest = applied.Version, applied.Digest
 			drain, drainKnown := r.recallSteps(t, m, name, applied.Drain)
 			stop, stopKnown := r.recallSteps(t, m, name, applied.Stop)
@@ -170,13 +171,19 @@ func (r *run) keptElsewhere(m *member, name string) bool {
 // deletionProblems holds the plan to the rule that nothing is destroyed by accident, or without its drain and stop.
 func (r *run) deletionProblems() (failures []*Failure) {
 	var doomed []string
+	stripped := map[string][]string{}
 	for work := range r.plan.Work() {
 		if !work.Deletes() {
 			continue
 		}
-		doomed = append(doomed, work.ID)
+		if work.Action == planner.Delete {
+			doomed = append(doomed, work.ID)
+		}
 		m := r.memberFor(work)
 		for _, j := range m.former {
+			if work.Action != planner.Delete {
+				stripped[j.Name] = append(stripped[j.Name], work.ID)
+			}
 			if j.unstoppable && !r.opts.SkipDrain {
 				failures = append(failures, r.failure(m.place().in(j), PhasePreflight, "a drain or stop step of the job needs a secret or another host, and neither was found").
 					withHint("use the state and the secrets that deployed it, or leave such steps out with --skip-drain"))
@@ -188,11 +195,41 @@ func (r *run) deletionProblems() (failures []*Failure) {
 		}
 	}
 	allowed := r.opts.AllowDelete || r.opts.Confirm != nil || r.opts.Reviewed != nil || r.opts.DryRun || r.deleting || r.begun
-	if len(doomed) > 0 && !allowed {
-		failures = append(failures, r.failure(place{}, PhasePreflight, "the plan deletes %s, or a job from it", list(doomed)).
-			withHint("if that is meant, confirm it on a terminal, deploy a reviewed --plan, or pass --allow-delete"))
+	if len(doomed)+len(stripped) > 0 && !allowed {
+		failures = append(failures, r.failure(place{}, PhasePreflight, "the plan deletes %s", describeDeletions(doomed, stripped)).
+			withHint("--dry-run shows the plan; if it is meant, pass --allow-delete, confirm it on a terminal, or deploy a reviewed --plan"))
 	}
 	return failures
+}
+
+func describeDeletions(instances []string, byJob map[string][]string) string {
+	var parts []string
+	if slices.SortFunc(instances, natural.Compare); len(instances) > 0 {
+		parts = append(parts, list(instances))
+	}
+	for _, name := range slices.Sorted(maps.Keys(byJob)) {
+		parts = append(parts, "the job "+name+" from "+list(byJob[name]))
+	}
+	return strings.Join(parts, "; and ")
+}
+
+// warnOfNoStop names the deleted jobs whose processes nothing will end.
+func (r *run) warnOfNoStop() {
+	for work := range r.plan.Work() {
+		if !work.Deletes() || work.Machine == planner.DeleteMachine {
+			continue
+		}
+		m := r.memberFor(work)
+		jobs := m.former
+		if work.Action == planner.Delete {
+			jobs = slices.Concat(jobs, m.jobs)
+		}
+		for _, j := range jobs {
+			if len(j.Stop) == 0 && !j.unstoppable && !r.keptElsewhere(m, j.Name) {
+				r.warnOnce(place{group: m.Group.Name}, "job %s has no stop steps, so whatever it started keeps running", j.Name)
+			}
+		}
+	}
 }
 
 // retire is the turn that deletes an instance.
@@ -225,7 +262,7 @@ func (r *run) forget(t *loop.Task, m *member) *Failure {
 	for _, s := range m.seats {
 		s.held = false
 	}
-	delete(r.record.Members, m.id)
+	r.strike(m)
 	if err := r.commit(t); err != nil {
 		return r.failure(m.place(), PhaseRecord, "%v", err)
 	}
@@ -246,7 +283,7 @@ func (r *run) sweep(t *loop.Task) *Failure {
 		}
 		m.gone = true
 		if m.holding == nil {
-			delete(r.record.Members, id)
+			r.strike(m)
 		} else if failure := r.forget(t, m); failure != nil {
 			return failure
 		}

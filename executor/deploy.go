@@ -63,6 +63,7 @@ func (r *run) prepare(t *loop.Task) bool {
 	}
 	r.emit(event)
 	r.warnOfNoWayBack(t)
+	r.warnOfNoStop()
 	return true
 }
 

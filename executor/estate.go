@@ -96,7 +96,7 @@ func (r *run) listEstate(t *loop.Task) (*estate, error) {
 			return nil, err
 		}
 	}
-	e.pairSubstitutes(r.record)
+	e.pairSubstitutes()
 	return e, nil
 }
 
@@ -140,18 +140,18 @@ func (e *estate) share(s *source, renames roster.Renames) error {
 }
 
 // pairSubstitutes does for autoscaled groups, where a substitute has a name of its own, what share does for others.
-func (e *estate) pairSubstitutes(record *ledger.Record) {
-	for id, member := range record.Members {
-		old := e.holdings[id]
-		if member.Creating == nil || old == nil || old.machine == nil || !old.autoscaled() {
-			continue
-		}
-		if newID := member.Creating.Request.Machine.Instance; newID != id && e.holdings[newID] != nil {
+func (e *estate) pairSubstitutes() {
+	for _, id := range slices.Sorted(maps.Keys(e.holdings)) {
+		old, newID := e.holdings[id], groupOf(id)+"/"+substituteName(id)
+		if old != nil && old.autoscaled() && e.holdings[newID] != nil {
 			old.substitute = e.holdings[newID].machine
 			delete(e.holdings, newID)
 		}
 	}
 }
+
+// substituteName follows from the instance that is replaced, so that the two are seen as a pair even with no record.
+func substituteName(id string) string { return stem(groupOf(id), id) }
 
 // differs says whether another listing has other machines, or has them on other targets.
 func (e *estate) differs(other *estate) bool {

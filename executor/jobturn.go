@@ -48,7 +48,12 @@ func (j *jobTurn) stop(t *loop.Task) *Failure {
 			return failure
 		}
 	}
-	return j.runList(t, PhaseStop, j.job.Stop)
+	failure := j.runList(t, PhaseStop, j.job.Stop)
+	if failure != nil && j.known().Applied == nil && !j.cutOff {
+		j.warn(j.place(), "was never wholly installed, so a stop that fails is let pass: %s", failure.Message)
+		return nil
+	}
+	return failure
 }
 
 func stopJobs(t *loop.Task, jobs []*jobTurn) *Failure {

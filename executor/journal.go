@@ -183,7 +183,7 @@ func (r *run) cacheMember(m *member) {
 	case m.probedAt.IsZero():
 		seen.At = r.surveyedAt
 	}
-	for _, f := range r.notRunning(m) {
+	for _, f := range r.notRunning(m.asApplied()) {
 		seen.Problem = cmp.Or(seen.Problem, f.Message)
 	}
 	r.cache[m.id], r.seen[m.id] = m.ledger.Cached(), seen

@@ -33,6 +33,8 @@ type lease struct {
 	// lock is the store's, which stands in for anchors whose machines may not exist.
 	lock    *anchor
 	lockErr error
+	// waitUntil is when waiting for another holder gives up.
+	waitUntil time.Time
 	// recorded says that the record has been written under this lease.
 	recorded bool
 	lost     bool
@@ -77,7 +79,10 @@ func (r *run) leaseClaim() fleet.Claim {
 
 // acquireLease claims every anchor, and keeps the claims only if it sees no live rival on any.
 func (r *run) acquireLease(t *loop.Task) bool {
-	deadline := t.Now().Add(r.opts.LockWait)
+	if r.lease.waitUntil.IsZero() {
+		r.lease.waitUntil = t.Now().Add(r.opts.LockWait)
+	}
+	deadline := r.lease.waitUntil
 	r.waiting(place{}, PhaseLease, t.Now().Add(settleWindow), "the lease, from %s", count(len(r.anchors), "anchor host"))
 	announce := r.progress(place{}, deadline)
 	for collisions := 0; ; {
@@ -165,40 +170,6 @@ func (r *run) claim(t *loop.Task, a *anchor) (rival *fleet.Rival, err error) {
 		}
 		claim.Evict = expired
 	}
-}
-
-// holdAnchors extends the lease, and the record, to anchors whose machines are new.
-func (r *run) holdAnchors(t *loop.Task) {
-	for _, m := range slices.Clone(r.anchors) {
-		if m.gone || m.unreachable != nil || m.inFlight && m.made == nil || !m.logsIn && m.holding != nil || slices.ContainsFunc(r.lease.anchors, func(a *anchor) bool { return a.machine == m.machine }) {
-			continue
-		}
-		if rival := r.claimAnchor(t, m); rival != nil {
-			r.loseLease("a new anchor host has a claim of " + describeHolder(rival.Holder))
-		}
-		for _, a := range r.lease.anchors {
-			r.keepClaim(t, a)
-			r.lease.quorum = len(r.lease.anchors)/2 + 1
-		}
-	}
-	if err := r.commit(t); err != nil {
-		r.abort(r.failure(place{}, PhaseRecord, "%v", err))
-	}
-}
-
-// dropAnchor lets go of a machine that is about to be deleted. A rival still meets the claims on the others.
-func (r *run) dropAnchor(t *loop.Task, machine string) {
-	at := slices.IndexFunc(r.lease.anchors, func(a *anchor) bool { return a.machine == machine })
-	if at < 0 {
-		return
-	}
-	dropped := r.lease.anchors[at]
-	r.lease.anchors = slices.Delete(slices.Clone(r.lease.anchors), at, at+1)
-	r.lease.quorum = min(r.lease.quorum, len(r.lease.anchors)/2+1, len(r.lease.anchors))
-	if dropped.stop != nil {
-		dropped.stop(t)
-	}
-	_ = r.commit(t) // It only waits for a write that may be on its way there.
 }
 
 func (r *run) keepClaim(t *loop.Task, a *anchor) {

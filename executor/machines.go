@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -88,7 +89,7 @@ func (r *run) intendMachine(t *loop.Task, m *member, newName bool) (fleet.Create
 	case !h.autoscaled():
 		request.Machine.Name = h.nextName(m.id, machineKind)
 	case newName:
-		request.Machine.Name = stem(m.Group.Name, r.newAttempt()+r.seed)
+		request.Machine.Name = substituteName(m.id)
 		request.Machine.Instance = m.Group.ID(request.Machine.Name)
 	default:
 		request.Machine.Name = m.name
@@ -184,7 +185,8 @@ func (r *run) newcomer(m *member, machine *fleet.Machine) (*member, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.indexes = indexes
+	r.indexes = maps.Clone(r.indexes)
+	maps.Copy(r.indexes, indexes) // Other newcomers of the batch are not in this placement.
 	renderer := placed.Renderer(indexes)
 	instances := renderer.Instances(placed.Groups[slices.IndexFunc(placed.Groups, func(g *manifest.Group) bool { return g.Name == m.Group.Name })])
 	newcomer, err := r.newMember(renderer, instances[slices.IndexFunc(instances, func(i manifest.Instance) bool { return i.ID() == id })], false)

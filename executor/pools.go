@@ -36,10 +36,11 @@ type seat struct {
 }
 
 func (r *run) seatMember(c *cast, g *group, m *member) error {
-	if m.Host.Pending {
-		return nil
-	}
 	for _, written := range g.Pools {
+		// A swarm may still list the machine that a missing one follows.
+		if m.Host.Pending && (written.Swarm == nil || r.record.Members[m.id].Creating == nil) {
+			continue
+		}
 		spec, err := c.renderer.Pool(written)
 		if err != nil {
 			return err

@@ -36,7 +36,7 @@ func (r *run) preflight(t *loop.Task) bool {
 func (r *run) rivalLease(t *loop.Task) *fleet.Rival {
 	for _, m := range r.managed {
 		// Beside this run's own claim, a rival is a contender that will give way.
-		contested := slices.ContainsFunc(r.lease.anchors, func(a *anchor) bool { return a.machine == m.machine }) ||
+		contested := r.anchoredOn(m) ||
 			slices.ContainsFunc(m.reading.Leases, func(l fleet.Rival) bool { return l.Holder.ID == r.holder.ID })
 		if live, _ := r.sift(t, m.reading.Leases); len(live) > 0 && !contested {
 			return &live[0]

@@ -91,6 +91,10 @@ func (r *run) noteMembers() {
 		}
 		r.record.Change(id, func(entry *ledger.Member) {
 			entry.Index, entry.Drained = m.Index, r.drainedByUs(m)
+			// Where a ledger will say what became of the intent, one write serves the whole rollout.
+			m.drainIntended = !entry.Drained && m.hasWork && len(m.seats) > 0 && m.ledger.Exists() && m.holding == nil && !r.opts.SkipDrain
+			entry.Drained = entry.Drained || m.drainIntended
+			delete(r.record.Retired, id)
 			if len(m.jobs) == 0 {
 				return
 			}
@@ -110,11 +114,28 @@ func (r *run) markDrained(m *member, drained bool) {
 }
 
 // drainedByUs goes by the member's ledger, and by the record where there is none to read.
+// A new machine's ledger does not know that the old one was drained.
 func (r *run) drainedByUs(m *member) bool {
-	if m.ledger.Exists() {
+	entry := r.record.Members[m.id]
+	if m.ledger.Exists() && entry.Creating == nil {
 		return m.ledger.Drained
 	}
-	return r.record.Members[m.id].Drained
+	return m.ledger.Drained || entry.Drained && !m.drainIntended || r.record.Retired[m.id]
+}
+
+func (r *run) intendDrain(m *member) {
+	if !r.record.Members[m.id].Drained {
+		m.drainIntended = true
+		r.markDrained(m, true)
+	}
+}
+
+// strike takes a member off the record.
+func (r *run) strike(m *member) {
+	if r.record.Members[m.id].Drained && (m.holding == nil || !m.holding.autoscaled()) {
+		r.record.Retired[m.id] = true
+	}
+	delete(r.record.Members, m.id)
 }
 
 // commit writes the record to most anchors, and to the store. It does nothing where they have it already.

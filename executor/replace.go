@@ -85,7 +85,7 @@ func (u *turn) createSwapDelete(t *loop.Task, request fleet.Create) *Failure {
 	if u.become(t, newcomer); needsDisk {
 		return u.moveIn(t)
 	}
-	u.ledger.Drained = u.ledger.Drained || len(u.seats) > 0
+	u.ledger.Drained = u.drainedByUs(u.member)
 	return u.enable(t)
 }
 

@@ -33,6 +33,8 @@ type Result struct {
 	Instances []InstanceResult `json:"instances"`
 	// RolledBackTo is the revision that on_failure: rollback returned to, if it succeeded.
 	RolledBackTo string `json:"rolled_back_to,omitempty"`
+	// Revertible is the revision that Rollback would return an unfinished rollout to, if nothing on record stands in the way.
+	Revertible string `json:"-"`
 	// Left says what a deletion did not remove.
 	Left []string `json:"left,omitempty"`
 	// Disks is set by Disks.

@@ -38,7 +38,7 @@ func (r *run) staleness() (failures []*Failure) {
 		if _, isInstance := have.Instances[id]; !isInstance {
 			at, what = place{}, id+": "+what
 		}
-		failures = append(failures, r.failure(at, PhasePlan, "%s", what).withHint("make a new plan, and have it reviewed"))
+		failures = append(failures, r.failure(at, PhasePlan, "%s", what).withHint("make a new plan from the hosts with `fleetplan plan --refresh --out FILE`, and have it reviewed"))
 	}
 	return failures
 }

@@ -24,6 +24,8 @@ type rollback struct {
 	cause string
 	// partial says that some instances which the failed rollout touched are not returned.
 	partial bool
+	// planned are the instances for which the failed rollout had work.
+	planned map[string]bool
 }
 
 // leg is a revision, and the instances that return to it. With nil, all do.
@@ -50,7 +52,7 @@ func Rollback(ctx context.Context, last *manifest.Deployment, revision string, o
 			}
 			legs, err := r.wayBack(t, revision)
 			if refusal, blocked := errors.AsType[irreversibleError](err); blocked {
-				r.refuse(r.failure(place{}, PhaseRollback, "%v", refusal).withHint("if that is safe even so, deploy what `fleetplan manifest REVISION` prints"))
+				r.refuse(r.failure(place{}, PhaseRollback, "%v", refusal).withHint("if going back is safe even so, deploy what `fleetplan manifest %s` prints", short(refusal.target)))
 			} else if err != nil {
 				r.reject(err)
 			}
@@ -135,7 +137,10 @@ func (r *run) legsToVerified(t *loop.Task, ids map[string]bool) (legs []leg, err
 
 var errNoWayBack = errors.New("there is no earlier verified revision to roll back to")
 
-type irreversibleError struct{ *ledger.Irreversible }
+type irreversibleError struct {
+	*ledger.Irreversible
+	target string
+}
 
 func (e irreversibleError) Error() string {
 	return fmt.Sprintf("there is no rolling back: %s of revision %s has run, and is marked irreversible", e.Step, short(e.Revision))
@@ -145,8 +150,8 @@ func (r *run) openTarget(t *loop.Task, revision string) (*manifest.Deployment, e
 	if revision == "" {
 		return nil, errNoWayBack
 	}
-	if barrier := r.record.Irreversible; barrier != nil && revision != barrier.Revision && !slices.Contains(barrier.Since, revision) {
-		return nil, irreversibleError{barrier}
+	if r.behindBarrier(revision) {
+		return nil, irreversibleError{r.record.Irreversible, revision}
 	}
 	past := r.pastRevision(t, revision)
 	if past.deployment == nil {
@@ -156,6 +161,23 @@ func (r *run) openTarget(t *loop.Task, revision string) (*manifest.Deployment, e
 		return nil, fmt.Errorf("revision %s needs secrets that were not given: %s; pass --vars-store, --var-file, --vars-env or -v", short(revision), strings.Join(missing, ", "))
 	}
 	return past.deployment, nil
+}
+
+// behindBarrier says that the revision is from before the last irreversible step.
+func (r *run) behindBarrier(revision string) bool {
+	barrier := r.record.Irreversible
+	return barrier != nil && revision != barrier.Revision && !slices.Contains(barrier.Since, revision)
+}
+
+// revertible is the revision to which a rollback would take a rollout that this run has left unfinished, if there is one.
+func (r *run) revertible() string {
+	if !r.begun || !r.record.Unfinished || r.kind != "deploy" || r.lease.lost {
+		return ""
+	}
+	if last := r.record.LastVerified(); last != r.asked.Revision && !r.behindBarrier(last) {
+		return last
+	}
+	return ""
 }
 
 func short(revision string) string {
@@ -204,7 +226,10 @@ func (r *run) rollBackOnFailure(t *loop.Task) {
 		r.halted = cause + "; " + err.Error()
 		return
 	}
-	r.rollback = &rollback{cause: cause, partial: partial}
+	r.rollback = &rollback{cause: cause, partial: partial, planned: map[string]bool{}}
+	for work := range r.shown.Work() {
+		r.rollback.planned[work.ID] = true
+	}
 	r.halted, r.stoppedAt, r.forgiven = "", "", len(r.failures)
 	r.opts.Instances, r.opts.Restart, r.opts.Recreate, r.opts.Reviewed = nil, false, false, nil
 	r.opts.Confirm, r.opts.ConfirmEach, r.opts.StopAfterCanaries, r.opts.StopAfterBatches = nil, false, false, 0

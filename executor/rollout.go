@@ -213,14 +213,15 @@ func (g *rollout) repairsFirst() {
 
 // recordDrains writes the intent to drain to the anchors, ahead of the drain.
 func (g *rollout) recordDrains(t *loop.Task, turns []*turn) bool {
-	if !slices.ContainsFunc(turns, (*turn).drains) {
+	if !slices.ContainsFunc(turns, func(u *turn) bool { return u.drains() && !g.record.Members[u.id].Drained }) {
 		return true
 	}
-	for _, m := range slices.Concat(g.group.members, g.group.departed) {
-		g.markDrained(m, m.inFlight || g.drainedByUs(m))
-	}
-	for _, u := range turns {
-		g.markDrained(u.member, u.drains() || g.drainedByUs(u.member))
+	// The record grows with the fleet, so a large one is written for many batches at a time.
+	const writesPerGroup = 50
+	for _, u := range slices.Concat(turns, g.queue[:min(len(g.queue), len(g.group.members)/writesPerGroup)]) {
+		if u.drains() {
+			g.intendDrain(u.member)
+		}
 	}
 	if err := g.commit(t); err != nil {
 		g.abort(g.failure(g.place(), PhaseRecord, "%v", err))
@@ -238,6 +239,7 @@ func (g *rollout) launch(t *loop.Task, turns []*turn) {
 	g.dequeue(turns)
 	for _, u := range turns {
 		g.flying = append(g.flying, u)
+		u.drainIntended = u.drainIntended && !u.drains()
 		u.inFlight, g.busyHosts[u.machine] = true, true
 		t.Go(u.fly)
 	}

@@ -47,6 +47,8 @@ type story struct {
 	*sim.Fleet
 	task *loop.Task
 	shop shop
+	// text, if set, is the manifest in the shop's place.
+	text string
 	// mostOut is the most instances that were out of service at once, since the last deploy began.
 	mostOut int
 }
@@ -122,7 +124,7 @@ type command struct {
 
 func (s *story) command(version string) *command {
 	s.Helper()
-	text := strings.ReplaceAll(s.shop.yaml(), "\t", " ")
+	text := strings.ReplaceAll(cmp.Or(s.text, s.shop.yaml()), "\t", " ")
 	d, err := manifest.Load(manifest.Source{Manifest: "-", Stdin: strings.NewReader(text), Vars: []string{"version=" + version}})
 	if err != nil {
 		s.Fatalf("%v\n%s", err, text)

@@ -10,6 +10,7 @@ func (r *run) result() *Result {
 	result := &Result{
 		Deployment: r.asked.Name, Revision: r.asked.Revision, Outcome: r.outcome, Reason: r.reason,
 		Failures: append([]Failure{}, r.failures...), Instances: []InstanceResult{}, Left: r.leftBehind(), Disks: r.disks, Plan: r.shown,
+		Revertible: r.revertible(),
 	}
 	if r.automaticRollback() && r.flawless() && r.halted == "" {
 		result.RolledBackTo = r.written.Revision
@@ -45,6 +46,19 @@ func (r *run) reported() []*member {
 	})
 }
 
+// asApplied is a copy of the member in which a job that has yet to be updated is not blamed for running its old version.
+func (m *member) asApplied() *member {
+	copied := *m
+	copied.jobs = slices.Clone(m.jobs)
+	for i, j := range m.jobs {
+		if applied := m.ledger.Job(j.Name).Applied; applied != nil && applied.Digest != j.Digest && j.version != nil {
+			waiting := *j
+			waiting.wrongVersion, copied.jobs[i] = nil, &waiting
+		}
+	}
+	return &copied
+}
+
 // versions maps the member's jobs to the live versions that were last read from them.
 func (m *member) versions() (versions map[string]string) {
 	for _, j := range m.jobs {
@@ -67,7 +81,7 @@ func (r *run) statusOf(m *member) Status {
 		return StatusExcluded
 	case m.unreachable != nil && r.opts.SkipUnreachable:
 		return StatusSkipped
-	case m.hasWork || r.plan == nil || r.automaticRollback() && m.choice == roster.Unselected:
+	case m.hasWork || r.plan == nil || r.automaticRollback() && r.rollback.planned[m.id]:
 		return StatusUntouched
 	case r.selection.Of(m.id) == roster.Unselected:
 		return StatusUnselected

@@ -17,6 +17,22 @@ import (
 // Rendering needs indexes, and only the hosts know those for sure. So it starts
 // from the best guess, and reads again in the rare case that the guess was wrong.
 func (r *run) survey(t *loop.Task) bool {
+	for r.readAll(t) {
+		// A run with another manifest, or one whose anchors' machines are being replaced, has its claims elsewhere.
+		rival := r.rivalLease(t)
+		if rival == nil || r.begun || r.lease.fence.Epoch == 0 || !t.Now().Before(r.lease.waitUntil) {
+			return true
+		}
+		r.waiting(place{}, PhaseLease, r.lease.waitUntil, "the lease, held by %s", describeHolder(rival.Holder))
+		r.releaseLease(t)
+		if r.rest(t, r.jitter(time.Second)); r.stopping || !r.acquireLease(t) {
+			break
+		}
+	}
+	return false
+}
+
+func (r *run) readAll(t *loop.Task) bool {
 	for _, a := range r.lease.anchors {
 		if record, err := ledger.ParseRecord(a.claims.Record); err == nil && record.NewerThan(r.record) {
 			r.record = record

@@ -176,6 +176,10 @@ func (u *turn) begin(t *loop.Task, drains bool) (jobs []*jobTurn, failure *Failu
 		if !u.resumes(work) {
 			begin.Jobs[j.Name] = contentOf(u.ledger, j)
 		}
+		if u.ledger.Job(j.Name).Applied == nil && !work.Delete && len(j.Stop) > 0 {
+			intended := &ledger.Applied{Revision: u.deployment.Revision, Version: j.Version, Stop: u.recordSteps(j, j.Stop)}
+			entries = append(entries, ledger.Entry{Job: j.Name, Intended: intended})
+		}
 		jobs = append(jobs, &jobTurn{
 			turn: u, job: j, repair: work.Repair || j.health != nil, restart: work.Restart, deleted: work.Delete, ran: u.ledger.Jobs[j.Name] != nil,
 		})

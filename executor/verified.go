@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/ledger"
 	"github.com/fleetplan/fleetplan/internal/loop"
 	"github.com/fleetplan/fleetplan/internal/roster"
@@ -28,7 +29,7 @@ func (r *run) recordOutcome(t *loop.Task) {
 	case r.deleting && complete && len(r.opts.Instances)+len(r.opts.Exclude) == 0:
 		fresh := ledger.NewRecord()
 		fresh.Epoch, fresh.Serial, fresh.Revision = r.record.Epoch, r.record.Serial, r.record.Revision
-		r.record = fresh
+		fresh.Retired, r.record = r.record.Retired, fresh
 	case complete && !r.deleting:
 		r.recordSuccess()
 	case r.outcome == RolloutFailed:
@@ -40,6 +41,19 @@ func (r *run) recordOutcome(t *loop.Task) {
 	}
 	if err := r.commit(t); err != nil {
 		r.warn(place{}, "the end of the run was not recorded: %v; the ledgers are up to date", err)
+	} else if len(r.anchors) == 1 {
+		r.copyRecord(t)
+	}
+}
+
+// copyRecord gives the record to the other host of a fleet of two, which could otherwise not tell that the sole anchor was removed.
+func (r *run) copyRecord(t *loop.Task) {
+	at := slices.IndexFunc(r.managed, func(m *member) bool {
+		return m.logsIn && !m.departed && m.holding == nil && m.unreachable == nil && m.machine != r.anchors[0].machine
+	})
+	if at >= 0 {
+		write := fleet.Write{Fence: r.lease.fence, Slot: fleet.Slot{Deployment: r.written.Name}, Lines: r.record.Encode(), Replace: true}
+		_, _ = loop.Call(t, r.managed[at].host.Write, write) // It is only a spare.
 	}
 }
 
@@ -56,7 +70,7 @@ func (r *run) recordSuccess() {
 			return
 		}
 	}
-	if barrier := record.Irreversible; barrier != nil && revision != barrier.Revision && !slices.Contains(barrier.Since, revision) {
+	if barrier := record.Irreversible; r.behindBarrier(revision) {
 		barrier.Since = lastOf(append(barrier.Since, revision), keptVerified)
 	}
 	previous := record.LastVerified()

@@ -20,10 +20,11 @@ type Entry struct {
 	Failure string `json:"failure,omitempty"`
 
 	// The rest is about Job.
-	Job     string   `json:"job,omitempty"`
-	Owe     []string `json:"owe,omitempty"`
-	Paid    []string `json:"paid,omitempty"`
-	Applied *Applied `json:"applied,omitempty"`
+	Job      string   `json:"job,omitempty"`
+	Owe      []string `json:"owe,omitempty"`
+	Paid     []string `json:"paid,omitempty"`
+	Applied  *Applied `json:"applied,omitempty"`
+	Intended *Applied `json:"intended,omitempty"`
 	// Removed says that the job has been stopped for good.
 	Removed bool `json:"removed,omitempty"`
 	// Started and Done are about Step.
@@ -152,8 +153,11 @@ func (j *Job) apply(e Entry) {
 			work.Done = append(work.Done, e.Step)
 		}
 	}
+	if e.Intended != nil {
+		j.Intended = e.Intended
+	}
 	if e.Applied != nil {
-		j.Applied, work.Watching = e.Applied, true
+		j.Applied, j.Intended, work.Watching = e.Applied, nil, true
 	}
 }
 

@@ -3,6 +3,7 @@
 package ledger
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -36,10 +37,15 @@ type Ledger struct {
 type Job struct {
 	// Applied is what the job runs: the last content whose steps and handlers all ran.
 	Applied *Applied `json:"applied,omitempty"`
+	// Intended stands in until something has been applied, since a first turn that fails may leave processes to stop.
+	Intended *Applied `json:"intended,omitempty"`
 	// Work is set from the start of a turn until it succeeds.
 	Work *Work    `json:"work,omitempty"`
 	Owed []string `json:"owed,omitempty"`
 }
+
+// Latest is what was applied, or else what was intended. It may be nil.
+func (j Job) Latest() *Applied { return cmp.Or(j.Applied, j.Intended) }
 
 // Content names a job as it is rendered for one instance.
 type Content struct {

@@ -28,6 +28,8 @@ type Record struct {
 	Irreversible *Irreversible `json:"irreversible,omitempty"`
 
 	Members map[string]Member `json:"members,omitempty"`
+	// Retired names the instances that were deleted and whose servers were left drained, should they come back.
+	Retired map[string]bool `json:"retired,omitempty"`
 	// Hooks are by ID.
 	Hooks    map[string]Hook `json:"hooks,omitempty"`
 	Restart  *Request        `json:"restart,omitempty"`
@@ -104,7 +106,7 @@ type Start struct {
 func NewRecord() *Record {
 	return &Record{
 		Format: Format, Members: map[string]Member{}, Hooks: map[string]Hook{},
-		Canaries: map[string]bool{}, Forming: map[string]bool{}, Paused: map[string]bool{}, Starts: map[string][]Start{},
+		Retired: map[string]bool{}, Canaries: map[string]bool{}, Forming: map[string]bool{}, Paused: map[string]bool{}, Starts: map[string][]Start{},
 	}
 }
 

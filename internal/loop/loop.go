@@ -11,7 +11,9 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
+	"fmt"
 	"iter"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -40,18 +42,18 @@ type machine struct {
 	driver Driver
 	ready  []*Task
 	// waiting tasks have a condition, which is asked after every step. Sleepers have none, and cost nothing.
-	waiting  []*Task
-	sleepers sleepers
-	sleeps   uint64
-	alive    map[*Task]bool
+	waiting   []*Task
+	sleepers  sleepers
+	sleeps    uint64
+	all, idle []*Task
 }
 
 // Run runs main and the tasks that it starts, until main returns or the driver
 // fails. Other tasks are then abandoned, so their deferred calls must not wait.
 func Run(driver Driver, main func(*Task)) error {
-	m := &machine{driver: driver, alive: map[*Task]bool{}}
+	m := &machine{driver: driver}
 	defer func() {
-		for task := range m.alive {
+		for _, task := range m.all {
 			task.abandon()
 		}
 	}()
@@ -60,10 +62,7 @@ func Run(driver Driver, main func(*Task)) error {
 		for len(m.ready) > 0 {
 			task := m.ready[0]
 			m.ready = m.ready[1:]
-			if _, more := task.resume(); !more {
-				delete(m.alive, task)
-			}
-			if !m.alive[first] {
+			if task.resume(); first.body == nil {
 				return nil
 			}
 		}
@@ -124,18 +123,34 @@ func (s *sleepers) Pop() any {
 // abandoned unwinds the stack of a task that will never be resumed.
 type abandoned struct{}
 
+// spawn reuses the coroutine of a task that has ended, whose stack has grown already.
 func (m *machine) spawn(body func(*Task)) *Task {
+	var task *Task
+	if last := len(m.idle) - 1; last >= 0 {
+		task, m.idle = m.idle[last], m.idle[:last]
+	} else {
+		task = m.newTask()
+	}
+	task.body, m.ready = body, append(m.ready, task)
+	return task
+}
+
+func (m *machine) newTask() *Task {
 	task := &Task{machine: m}
 	task.resume, task.abandon = iter.Pull(func(yield func(struct{}) bool) {
 		task.yield = yield
 		defer func() {
-			if task.unwinding {
-				_ = recover()
+			// A panic that crosses iter.Pull would lose its stack.
+			if cause := recover(); cause != nil && !task.unwinding {
+				panic(fmt.Sprintf("%v\n\n%s", cause, debug.Stack()))
 			}
 		}()
-		body(task)
+		for {
+			task.body(task)
+			task.body, m.idle = nil, append(m.idle, task)
+			task.suspend()
+		}
 	})
-	m.alive[task] = true
-	m.ready = append(m.ready, task)
+	m.all = append(m.all, task)
 	return task
 }

@@ -9,6 +9,7 @@ import (
 // Task is one line of decisions. Only the task's own code may use it.
 type Task struct {
 	machine   *machine
+	body      func(*Task)
 	resume    func() (struct{}, bool)
 	abandon   func()
 	yield     func(struct{}) bool

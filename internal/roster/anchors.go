@@ -16,14 +16,16 @@ const anchorCount = 3
 //
 // Hosts are ranked by a hash of their name, so adding or removing a host
 // replaces at most one anchor. Zones get one each before any gets two.
-// A provider's machines come after those, lowest index first, since scaling down removes the highest.
+// A provider's machines come last, lowest index first, since scaling down removes the highest.
+// They may be deleted, so beside them a balancer or a manager is a candidate too.
 func Anchors(d *manifest.Deployment) []string {
+	machines := slices.ContainsFunc(d.Groups, func(g *manifest.Group) bool { return g.Machines != nil })
 	candidates := candidatesOf(d, func(g *manifest.Group) bool {
-		return len(g.Jobs) > 0 && (g.Machines == nil || !g.Machines.Autoscaled)
+		if g.Machines != nil {
+			return len(g.Jobs) > 0 && !g.Machines.Autoscaled
+		}
+		return len(g.Jobs) > 0 || machines && runsThings(d, g)
 	})
-	if len(candidates) == 0 {
-		candidates = candidatesOf(d, func(g *manifest.Group) bool { return g.Machines == nil && runsThings(d, g) })
-	}
 
 	var firstOfZone, others []string
 	zones := map[string]bool{}
@@ -66,12 +68,26 @@ func candidatesOf(d *manifest.Deployment, eligible func(*manifest.Group) bool) (
 	return candidates
 }
 
-// runsThings says that a pool, a gate or a pause runs on the group, so that fleetplan logs in there anyway.
+// runsThings says that a hook, a pause, a pool or a gate runs on the group, so that fleetplan logs in there anyway.
 func runsThings(d *manifest.Deployment, on *manifest.Group) bool {
-	paused := func(p manifest.Pause) bool { return p.RunOn == on.Name }
-	return slices.ContainsFunc(d.Pauses, paused) || slices.ContainsFunc(d.Groups, func(g *manifest.Group) bool {
-		return slices.ContainsFunc(g.Pauses, paused) ||
-			slices.ContainsFunc(g.Pools, func(p manifest.Pool) bool { return p.RunOn == on.Name }) ||
-			slices.ContainsFunc(g.Gates, func(gate manifest.Gate) bool { return gate.Check.RunOn == on.Name })
-	})
+	var places []string
+	add := func(hooks []manifest.Step, pauses []manifest.Pause) {
+		for _, hook := range hooks {
+			places = append(places, hook.RunOn)
+		}
+		for _, pause := range pauses {
+			places = append(places, pause.RunOn)
+		}
+	}
+	add(slices.Concat(d.Before, d.After), d.Pauses)
+	for _, g := range d.Groups {
+		add(slices.Concat(g.Before, g.After), g.Pauses)
+		for _, pool := range g.Pools {
+			places = append(places, pool.RunOn)
+		}
+		for _, gate := range g.Gates {
+			places = append(places, gate.Check.RunOn)
+		}
+	}
+	return slices.Contains(places, on.Name)
 }

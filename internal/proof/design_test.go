@@ -1,0 +1,159 @@
+package proof
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fleetplan/fleetplan/manifest"
+)
+
+type dice struct{ *rand.Rand }
+
+func newDice(seed, stream uint64) dice { return dice{rand.New(rand.NewPCG(seed, stream))} }
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+func pick[Item any](d dice, choices ...Item) Item { return choices[d.IntN(len(choices))] }
+
+type kind int
+
+const (
+	ownHosts kind = iota
+	counted
+	autoscaled
+)
+
+// watch is the MAX of every watch window.
+const watch = 2 * time.Second
+
+// design is a random deployment, and the editions through which it goes.
+type design struct {
+	groups          []groupDesign
+	pause, rollback bool
+	editions        []*edition
+}
+
+type groupDesign struct {
+	name                                 string
+	kind                                 kind
+	size, canaries, width, budget, floor int
+	zones                                []string
+	pool, gate, jobs                     bool
+	update, extra                        string
+}
+
+// edition is one revision of a design.
+type edition struct {
+	version string
+	// sizes are by group.
+	sizes      map[string]int
+	vmType     string
+	diskMB     int
+	deployment func() *manifest.Deployment
+	yaml       string
+}
+
+func newDesign(seed uint64) *design {
+	d := newDice(seed, 0)
+	design := &design{pause: d.oneIn(3), rollback: d.oneIn(6)}
+	for _, name := range []string{"web", "db"}[:pick(d, 1, 1, 2)] {
+		design.groups = append(design.groups, newGroupDesign(d, name))
+	}
+	for n := range 3 {
+		e := &edition{version: fmt.Sprint(n + 1), sizes: map[string]int{}, vmType: pick(d, "small", "small", "large"), diskMB: pick(d, 100, 100, 200)}
+		for _, g := range design.groups {
+			if e.sizes[g.name] = g.size; g.kind != autoscaled {
+				e.sizes[g.name] += pick(d, 0, 0, 0, 1)
+			}
+		}
+		e.yaml = design.yaml(e)
+		e.deployment = sync.OnceValue(func() *manifest.Deployment {
+			loaded, err := manifest.Load(manifest.Source{Manifest: "-", Stdin: strings.NewReader(e.yaml)})
+			if err != nil {
+				panic(fmt.Sprint(err, "\n", e.yaml))
+			}
+			return loaded
+		})
+		design.editions = append(design.editions, e)
+	}
+	return design
+}
+
+func newGroupDesign(d dice, name string) groupDesign {
+	g := groupDesign{
+		name: name, kind: pick(d, ownHosts, ownHosts, ownHosts, counted, counted, autoscaled), size: 1 + d.IntN(5),
+		canaries: d.IntN(3), width: 1 + d.IntN(3), budget: pick(d, 0, 0, 1, 2), pool: !d.oneIn(4), gate: d.oneIn(3),
+	}
+	g.floor, g.jobs = d.IntN(g.size), g.kind != autoscaled || d.oneIn(3)
+	for range g.size + 1 {
+		g.zones = append(g.zones, pick(d, "z1", "z1", "z2"))
+	}
+	g.update = fmt.Sprintf("window: %s, min_healthy_time: %s, serial: %v", pick(d, "batch", "sliding"), pick(d, "0s", "0s", "200ms"), d.oneIn(2))
+	if g.kind != ownHosts {
+		g.update += ", vm_strategy: " + pick(d, "delete-create", "create-swap-delete")
+	}
+	g.extra = pick(d, "", "force_handlers: false,")
+	if g.kind == counted {
+		g.extra = pick(d, g.extra, "disk", "peers")
+	}
+	return g
+}
+
+func (d *design) group(name string) *groupDesign {
+	return &d.groups[slices.IndexFunc(d.groups, func(g groupDesign) bool { return g.name == name })]
+}
+
+func (d *design) yaml(e *edition) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "name: shop\ncloud: {provider: command, run: cloud}\nupdate: {canary_watch_time: 0s-%s, update_watch_time: 0s-%[1]s, on_failure: %s}\n",
+		watch, map[bool]string{true: "rollback", false: "halt"}[d.rollback])
+	fmt.Fprintf(&b, "before: [{name: migrate, run: migrate %s, run_on: lb}]\nafter: [{name: announce, run: announce %[1]s, run_on: lb}]\n", e.version)
+	if d.pause {
+		b.WriteString("pauses: [{name: rebalancer, run_on: lb, pause: {run: pause}, resume: {run: resume}, then: {run: rebalance}}]\n")
+	}
+	b.WriteString("instance_groups:\n- {name: lb, hosts: [lb1, lb2]}\n")
+	for _, g := range d.groups {
+		g.write(&b, e)
+	}
+	return b.String()
+}
+
+func (g groupDesign) write(b *strings.Builder, e *edition) {
+	fmt.Fprintf(b, "- name: %s\n  update: {canaries: %d, max_in_flight: %d, max_failures: %d, min_available: %d, %s}\n", g.name, g.canaries, g.width, g.budget, g.floor, g.update)
+	pool, content, extra := "haproxy: {socket: /run/haproxy.sock, backend: "+g.name+"}", "{{ .Job.Version }} {{ .Instance.Index }}", g.extra
+	switch g.kind {
+	case ownHosts:
+		b.WriteString("  hosts:\n")
+		for i := range e.sizes[g.name] {
+			fmt.Fprintf(b, "  - {name: %s%d, az: %s}\n", g.name, i, g.zones[i])
+		}
+	case counted:
+		fmt.Fprintf(b, "  instances: %d\n  vm_type: %s\n  azs: [z1, z2]\n", e.sizes[g.name], e.vmType)
+	case autoscaled:
+		b.WriteString("  instances: provider\n")
+		pool = "swarm: {host: " + g.name + "}"
+	}
+	switch extra {
+	case "disk":
+		fmt.Fprintf(b, "  persistent_disk: %d\n", e.diskMB)
+		extra = ""
+	case "peers":
+		content, extra = content+" {{ range .Groups."+g.name+" }}{{ .Address }} {{ end }}", ""
+	}
+	if g.pool {
+		fmt.Fprintf(b, "  pools: [{%s, run_on: lb, enable_timeout: 2s}]\n", pool)
+	}
+	if g.gate {
+		fmt.Fprintf(b, "  gates: [{name: %s, run: safe, timeout: 3s}]\n", g.name)
+	}
+	if g.jobs {
+		fmt.Fprintf(b, `  jobs: [{name: app, version: %q, %s drain: [{name: quiesce, run: quiesce}], stop: [{name: halt, run: halt}],
+    steps: [{name: config, template: {content: %q, dest: /etc/app.conf}, notify: [restart]}, {name: agent, run: install-agent}],
+    handlers: [{name: restart, run: restart-app}], health: [{tcp: "127.0.0.1:80"}], live_version: {run: app-version}}]
+`, e.version, extra, content)
+	}
+}
