@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/fleetplan/fleetplan/manifest"
@@ -36,19 +37,19 @@ func (c *compiler) resolveWatches(group *manifest.Group, update *manifest.Update
 			longest = start
 		}
 	}
-	source := fmt.Sprintf("%s (%s on %s)", longest.Took, longest.Instance, longest.On)
+	source := fmt.Sprintf("%s (%s on %s)", brief(longest.Took), longest.Instance, longest.On)
 	resolve := func(key string, watch *manifest.Watch) {
 		switch learnt := (autoFactor * longest.Took).Round(time.Second); {
 		case !watch.Auto && longest.Took > watch.Max*2/3:
-			c.warnf("%s: %s ends at %s, and a start-up has taken %s", group.Name, key, watch.Max, source)
+			c.warnf("%s: %s ends at %s, and a start-up has taken %s", group.Name, key, brief(watch.Max), source)
 		case !watch.Auto:
 		case longest.Took == 0:
-			lines = append(lines, fmt.Sprintf("%s: auto = %s, the default, since no start-up is on record", key, watch.Max))
+			lines = append(lines, fmt.Sprintf("%s: auto = %s, the default, since no slow start-up is on record", key, brief(watch.Max)))
 		case learnt <= watch.Max:
-			lines = append(lines, fmt.Sprintf("%s: auto = %s, the default, since the longest start-up is only %s", key, watch.Max, source))
+			lines = append(lines, fmt.Sprintf("%s: auto = %s, the default, since the longest start-up is only %s", key, brief(watch.Max), source))
 		default:
 			watch.Max = learnt
-			lines = append(lines, fmt.Sprintf("%s: auto = %s, %d times the longest start-up, %s", key, learnt, autoFactor, source))
+			lines = append(lines, fmt.Sprintf("%s: auto = %s, %d times the longest start-up, %s", key, brief(learnt), autoFactor, source))
 		}
 	}
 	if update.Canaries.N > 0 {
@@ -56,6 +57,14 @@ func (c *compiler) resolveWatches(group *manifest.Group, update *manifest.Update
 	}
 	resolve("update_watch_time", &update.UpdateWatch)
 	return lines
+}
+
+// brief writes five minutes as 5m, and not as 5m0s.
+func brief(d time.Duration) string {
+	if d > 0 && d%time.Minute == 0 {
+		return strings.TrimSuffix(d.String(), "0s")
+	}
+	return d.String()
 }
 
 // watchTotal is the least and the most time that the group spends in watches, if every batch leaves whole.

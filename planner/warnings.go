@@ -30,18 +30,29 @@ func (c *compiler) warnOfWeakSettings(group *manifest.Group, planned Group) {
 		canaries = max(1, update.Canaries.Floor(planned.Size))
 		first = canaries
 	}
+	// The budget stops a rollout only if it is exceeded before the last batch starts.
+	beforeLast := planned.Size - canaries - lastBatch(update, planned.Size, canaries)
+	spent := planned.MaxFailures >= beforeLast && (planned.MaxFailures > 0 || canaries == 0)
 	switch unlimited := planned.MinAvailable == 0; {
 	case first >= planned.Size && unlimited:
 		c.warnf("%s: the first batch may hold all %d instances, so a bad release takes out the whole group", group.Name, planned.Size)
-	case planned.MaxFailures >= planned.Size-max(1, canaries) && unlimited && canaries == 0:
+	case spent && unlimited && canaries == 0:
 		c.warnf("%s: with no canary and max_failures %d of %d, nothing stops a bad release", group.Name, planned.MaxFailures, planned.Size)
-	case planned.MaxFailures >= planned.Size-canaries && unlimited && canaries < planned.Size:
+	case spent && unlimited && canaries < planned.Size:
 		c.warnf("%s: with max_failures %d of %d, only a failed canary stops a bad release", group.Name, planned.MaxFailures, planned.Size)
 	}
 	checked := func(job manifest.Job) bool { return len(job.Health) > 0 || job.LiveVersion != nil }
 	if len(group.Pools)+len(group.Gates) == 0 && !slices.ContainsFunc(group.Jobs, checked) {
 		c.warnf("%s: with no health check, pool or gate, a release that does not start goes unnoticed", group.Name)
 	}
+}
+
+// lastBatch is the size of the last batch of a whole group's rollout, zones aside.
+func lastBatch(update manifest.Update, size, canaries int) (last int) {
+	for i, left := 0, size-canaries; left > 0; i, left = i+1, left-last {
+		last = min(left, max(1, update.MaxInFlight[min(i, len(update.MaxInFlight)-1)].Floor(size)))
+	}
+	return last
 }
 
 // warnOfCurrentMachine explains why naming a machine has no effect.
