@@ -170,6 +170,25 @@ func destructions(plan *planner.Plan) []Destruction {
 			if len(d.Instances) > 0 {
 				all = append(all, d)
 			}
+			if action == planner.Delete {
+				all = append(all, deletedJobs(group)...)
+			}
+		}
+	}
+	return all
+}
+
+func deletedJobs(group planner.Group) (all []Destruction) {
+	for instance := range group.Work() {
+		for _, job := range instance.Jobs {
+			if !job.Delete || instance.Action == planner.Delete {
+				continue
+			}
+			at := slices.IndexFunc(all, func(d Destruction) bool { return d.Job == job.Name })
+			if at < 0 {
+				at, all = len(all), append(all, Destruction{Group: group.Name, Action: planner.Delete, Job: job.Name, Reasons: []string{}})
+			}
+			all[at].Instances = append(all[at].Instances, strings.TrimPrefix(instance.ID, group.Name+"/"))
 		}
 	}
 	return all

@@ -137,6 +137,20 @@ func TestDeletionsAndRecreationsComeBeforeValues(t *testing.T) {
 		"Changed values", "removed hosts: api[29:30], deletes 2 instances")
 }
 
+func TestDeletionsOfRealPlans(t *testing.T) {
+	r := newFolder(t)
+	bare := r.load()
+	r.edit("  jobs:\n", "  jobs:\n  - {name: agent, steps: [{run: start-agent}]}\n", "instance_groups:\n", "instance_groups:\n- {name: old, update: {min_available: 0}, hosts: [old1], jobs: [{name: cron, steps: [{run: start-cron}]}]}\n")
+	base := r.load()
+	d, err := newDiff(revision{base, planner.Options{}}, revision{bare, planner.Options{}})
+	must(t, err)
+	inOrder(t, plain(d), "deletes 1 instance", "Deletions and recreations", "api: deletes the job agent from 30 instances, api[01:30]",
+		"old: deletes 1 instance, old1 (no longer in the manifest)", "Changed values")
+
+	r.edit("01:30", "01:28")
+	inOrder(t, plain(r.since(base)), "deletes 2 instances", "Deletions and recreations", "api: deletes 2 instances, api[29:30]", "Changed values", "delete api[29:30]")
+}
+
 func TestSecretsStayOut(t *testing.T) {
 	r := newFolder(t)
 	withValue := r.load("db_password=first-s3cret")

@@ -146,7 +146,7 @@ func (m *impact) outcome() Outcome {
 		parts = append(parts, fmt.Sprintf(verb, view.Count(m.counts[verb], "instance")))
 	}
 	if m.unplanned > 0 {
-		parts = append(parts, "differs on "+view.Count(m.unplanned, "instance")+" that this plan does not touch")
+		parts = slices.Insert(parts, 0, "does not touch "+view.Count(m.unplanned, "instance"))
 	}
 	if len(parts) == 0 {
 		return noOutcome

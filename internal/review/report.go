@@ -62,10 +62,12 @@ type Weakening struct {
 
 // Destruction is the instances of a group that are deleted, or whose machines are replaced.
 type Destruction struct {
-	Group     string         `json:"group"`
-	Action    planner.Action `json:"action"`
-	Instances []string       `json:"instances"`
-	Reasons   []string       `json:"reasons"`
+	Group  string         `json:"group"`
+	Action planner.Action `json:"action"`
+	// Job is set where only that job is deleted, and the instances stay.
+	Job       string   `json:"job,omitempty"`
+	Instances []string `json:"instances"`
+	Reasons   []string `json:"reasons"`
 }
 
 // Value is a changed setting and what comes of it.

@@ -116,6 +116,8 @@ func (w words) destruction(d Destruction) string {
 	verb := "deletes"
 	if d.Action == planner.Recreate {
 		verb = "recreates"
+	} else if d.Job != "" {
+		verb = "deletes the job " + w.name(d.Job) + " from"
 	}
 	text := fmt.Sprintf("%s: %s %s, %s", w.name(d.Group), verb, view.Count(len(d.Instances), "instance"), w.hosts(d.Instances))
 	if len(d.Reasons) > 0 {
