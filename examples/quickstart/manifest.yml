@@ -2,7 +2,7 @@
 #
 #   fleetplan deploy manifest.yml              start version 1.0
 #   fleetplan deploy manifest.yml -o ops.yml   roll to version 1.1
-#   rm -r demo-hosts                           stop them (or wait ten minutes)
+#   fleetplan delete                           stop them (or wait ten minutes)
 name: quickstart
 
 variables:
@@ -60,6 +60,8 @@ instance_groups:
     handlers:
     - name: restart
       run: rm -f pid; sh app.sh >app.log 2>&1 &
+    stop:
+    - {name: stop, run: rm -f pid}
 
     health:
     - run: sh ask.sh

@@ -2,9 +2,11 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -59,6 +61,8 @@ than you allow, and done only when the new version has been seen running.`,
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "write results and errors to stdout as JSON")
 	root.PersistentFlags().StringVar(&a.state, "state", "", "keep the state in `DIR`, or at s3://BUCKET/PREFIX (default $FLEETPLAN_STATE, or ./.fleetplan)")
 	root.SetFlagErrorFunc(flagError)
+	cobra.AddTemplateFunc("flagList", flagList)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages |", " | flagList |"))
 	root.AddCommand(a.initCommand(), a.interpolateCommand(), a.validateCommand(), a.schemaCommand(),
 		a.planCommand(), a.diffCommand(), a.rehearseCommand(), a.deployCommand(), a.verifyCommand(),
 		a.statusCommand(), a.historyCommand(), a.manifestCommand(), a.rollbackCommand(), a.runErrandCommand(),
@@ -67,6 +71,33 @@ than you allow, and done only when the new version has been seen running.`,
 		cmd.Flags().SortFlags = false
 	}
 	return root
+}
+
+// flagList is pflag's list of flags, without the values that nobody types after a switch.
+func flagList(flags *pflag.FlagSet) string {
+	var list strings.Builder
+	table := tabwriter.NewWriter(&list, 0, 0, 3, ' ', 0)
+	flags.VisitAll(func(flag *pflag.Flag) {
+		short := "    "
+		if flag.Shorthand != "" {
+			short = "-" + flag.Shorthand + ", "
+		}
+		value, usage := pflag.UnquoteUsage(flag)
+		switch {
+		case flag.Value.Type() == "bool":
+			value = ""
+		case flag.NoOptDefVal != "":
+			value = "[=" + value + "]"
+		default:
+			value = " " + value
+		}
+		if !slices.Contains([]string{"", "0", "false", "[]"}, flag.DefValue) {
+			usage += " (default " + flag.DefValue + ")"
+		}
+		fmt.Fprintf(table, "  %s--%s%s\t%s\n", short, flag.Name, value, usage)
+	})
+	_ = table.Flush() // A builder takes everything.
+	return list.String()
 }
 
 func (a *app) chooseState(cmd *cobra.Command, _ []string) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fleetplan/fleetplan/executor"
 	"github.com/fleetplan/fleetplan/internal/shell"
 	"github.com/fleetplan/fleetplan/manifest"
 )
@@ -32,13 +33,13 @@ func publicCommand(cmd *cobra.Command, deployment *manifest.Deployment) string {
 
 // continueCommand finishes a deploy that has begun. By then rotated variables
 // are saved, and rotating them again would roll the finished instances again.
-// It goes past a stop that was asked for.
-func continueCommand(cmd *cobra.Command, deployment *manifest.Deployment) string {
+// It goes past a stop that was asked for only once that stop has been reached.
+func continueCommand(cmd *cobra.Command, deployment *manifest.Deployment, outcome executor.Outcome) string {
 	return commandLine(programName(), cmd, func(flag, value string) (string, bool) {
 		if flag == "var" && deployment.Mask(value) != value {
 			return withoutValue(value), true
 		}
-		return value, flag != "rotate" && flag != "stop-after"
+		return value, flag != "rotate" && (flag != "stop-after" || outcome != executor.WorkLeft)
 	})
 }
 

@@ -119,7 +119,7 @@ func newRolloutFlags(flags *pflag.FlagSet) *rolloutFlags {
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "read the hosts, show the plan, and stop")
 	flags.StringVar(&f.plan, "plan", "", "run the reviewed plan in `FILE`, or nothing")
 	f.shape = selectionFlags(flags).withPacing()
-	flags.StringVar(&f.stopAfter, "stop-after", "", "stop after the `canaries`, or after a number of batches, and exit with 5")
+	flags.StringVar(&f.stopAfter, "stop-after", "", "stop after `COUNT` batches, or after \"canaries\", and exit with 5")
 	flags.BoolVar(&f.options.ConfirmEach, "confirm-each", false, "ask between batches")
 	flags.BoolVar(&f.options.AllowDelete, "allow-delete", false, "let --yes delete instances and jobs that have left the manifest")
 	flags.BoolVar(&f.options.SkipDrain, "skip-drain", false, "update instances without draining them")
@@ -193,7 +193,7 @@ func (a *app) roll(cmd *cobra.Command, kind view.Kind, do operation, deployment 
 	out := a.forPeople()
 	switch {
 	case !options.DryRun:
-		out.print(w.gap() + out.style.Rolled(kind, result, time.Since(w.began), continueCommand(cmd, deployment)))
+		out.print(w.gap() + out.style.Rolled(kind, result, time.Since(w.began), continueCommand(cmd, deployment, result.Outcome)))
 	case planned(result):
 		out.print("\nThis was a dry run: nothing was changed.\n")
 	default:

@@ -86,6 +86,6 @@ Start four small processes on this machine:
 Roll them to a new version:
   %[2]s deploy %[3]s -o %[4]s
 They end by themselves after ten minutes. To stop them sooner:
-  rm -r %[5]s
-`, view.Clean(strings.Join(files, ", ")), program, in("manifest.yml"), in("ops.yml"), in("demo-hosts"))
+  %[2]s delete
+`, view.Clean(strings.Join(files, ", ")), program, in("manifest.yml"), in("ops.yml"))
 }

@@ -79,7 +79,13 @@ func (w *watcher) show(event executor.Event) {
 	if w.deploying && event.Type == executor.Planned {
 		w.stderr.print(w.progress.Erase())
 		out := w.forPeople()
-		w.changes = func(style view.Style) string { return changes(style, event.From, event.To, event.Plan) }
+		w.changes = func(style view.Style) string {
+			text := changes(style, event.From, event.To, event.Plan)
+			if w.kind == view.Rollback {
+				text = style.Target(event.Plan.Deployment, event.Plan.Revision) + text
+			}
+			return text
+		}
 		out.print(w.changes(out.style) + out.style.Plan(event.Plan))
 		if event.Plan.HasWork() {
 			out.print("\n")

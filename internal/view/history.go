@@ -59,7 +59,7 @@ func (s Style) Run(run Run, now time.Time) string {
 	p.line()
 	rows := [][]cell{heading("INSTANCE", "STATUS", "START-UP", "FAILURE")}
 	for _, instance := range run.Instances {
-		status, startup := cell{text: instance.Status}, cell{}
+		status, startup := cell{text: strings.ReplaceAll(instance.Status, "_", " ")}, cell{}
 		if instance.Status == string(executor.StatusFailed) {
 			status.tone = red
 		}

@@ -96,7 +96,11 @@ func planLabel(name string, row int) string {
 
 func (p *page) group(group planner.Group) {
 	p.line()
-	p.line(p.paint(bold, Clean(group.Name)), " (", Count(group.Size, "instance"), ")")
+	size := Count(group.Size, "instance")
+	if group.Size == 0 {
+		size = "no instance stays"
+	}
+	p.line(p.paint(bold, Clean(group.Name)), " (", size, ")")
 	if len(group.Before) > 0 {
 		p.list(dim, planLabel("Before", 0), hookNames(group.Before))
 	}
@@ -210,7 +214,9 @@ func (r *batchRow) numbers() string {
 
 func (r *batchRow) pace() string {
 	text := fmt.Sprintf("%d at a time", len(r.batch.Instances))
-	if r.batch.Kind != planner.UpdateBatch {
+	if r.batch.Kind == planner.DeleteBatch && r.first != r.last {
+		text = "delete " + text
+	} else if r.batch.Kind != planner.UpdateBatch {
 		text = string(r.batch.Kind)
 	}
 	if r.batch.Repair {

@@ -31,6 +31,10 @@ func ordersPlan() *planner.Plan {
 		batches = append(batches, batch)
 	}
 	batches[6].Instances[3] = planner.Instance{ID: "api/api30", Action: planner.Create, Reasons: []string{"new"}}
+	var deletions []planner.Batch
+	for _, id := range []string{"cache/c2", "cache/c1"} {
+		deletions = append(deletions, planner.Batch{Kind: planner.DeleteBatch, Instances: []planner.Instance{{ID: id, Action: planner.Delete, Reasons: []string{"no longer in the manifest"}}}})
+	}
 	return &planner.Plan{
 		Deployment: "orders",
 		Releases:   []manifest.Release{{Name: "orders", Version: "v4", Commit: strings.Repeat("ab12", 10)}},
@@ -38,7 +42,15 @@ func ordersPlan() *planner.Plan {
 		Groups: []planner.Group{{Name: "lb", Size: 2}, {
 			Name: "api", Size: 30, MinAvailable: 24, WorstCaseOut: 5, Serial: true, MinHealthyMS: 10000, Batches: batches,
 			Hooks: planner.Hooks{After: []planner.Hook{{Name: "warm caches"}}},
-		}},
+			Steps: []planner.Step{
+				{Job: "order-api", Name: "config", WillRun: 30},
+				{Job: "order-api", Name: "logrotate", WillRun: 1, WillNotRun: 29},
+				{Job: "order-api", Name: "monitoring agent", DecidedOnHost: 30},
+				{Job: "order-api", Name: "restart", Handler: true, WillRun: 30},
+			},
+			WatchTotalMS: [2]int64{70000, 1330000},
+			Arithmetic:   []string{"max_in_flight: 17% of 30 = 5", "min_available: 80% of 30 = 24"},
+		}, {Name: "cache", Serial: true, Batches: deletions}},
 	}
 }
 

@@ -32,13 +32,15 @@ func (s Style) Rolled(kind Kind, result *executor.Result, took time.Duration, ag
 	case executor.Succeeded:
 		to := ""
 		if kind == Rollback {
-			to = fmt.Sprintf(" to revision %.12s", strings.TrimPrefix(result.Revision, "sha256:"))
+			to = " to revision " + Clean(shortRevision(result.Revision))
 		}
 		switch changes := changeCounts(result); {
 		case changes != "":
 			p.verdict(green, fmt.Sprintf("%s %s%s in %s", kind.past, name, to, elapsed(took)), changes)
 		case kind == Delete:
 			p.verdict(green, name+" has nothing to delete", "")
+		case kind == Rollback:
+			p.verdict(green, name+" already runs revision "+Clean(shortRevision(result.Revision)), "no instance was changed")
 		default:
 			p.verdict(green, name+" is up to date", "no instance was changed")
 		}
@@ -60,13 +62,25 @@ func (s Style) Rolled(kind Kind, result *executor.Result, took time.Duration, ag
 	p.line()
 	p.line(advice)
 	p.line("  ", p.paint(bold, Clean(again)))
+	if result.Revertible != "" {
+		p.line("To return to revision ", Clean(shortRevision(result.Revertible)), " instead, use 'fleetplan rollback'.")
+	}
 	return p.String()
+}
+
+// Target heads the plan of a rollback.
+func (s Style) Target(deployment, revision string) string {
+	return s.paint(bold, Clean("Rollback of "+deployment+" to revision "+shortRevision(revision))) + "\n\n"
 }
 
 // Refused writes the end of a run that was refused, or of a dry run that came to no plan.
 func (s Style) Refused(result *executor.Result) string {
 	p := &page{Style: s}
-	p.verdict(red, "Nothing was changed", result.Reason)
+	if f := result.Failures; len(f) == 1 && f[0].Instance+": "+f[0].Message == result.Reason {
+		p.verdict(red, "Nothing was changed", "")
+	} else {
+		p.verdict(red, "Nothing was changed", result.Reason)
+	}
 	if f := result.Failures; len(f) == 1 && f[0].Message == result.Reason && f[0].Hint != "" {
 		p.line("  ", Clean(f[0].Hint))
 		return p.String()
@@ -150,7 +164,7 @@ func (p *page) report(result *executor.Result, cutShort bool) {
 	}
 	table.versions(result)
 	for i, left := range result.Left {
-		table.row(yellow, map[bool]string{true: "Left in place"}[i == 0], []string{left})
+		table.row(yellow, map[bool]string{true: "Left behind"}[i == 0], []string{left})
 	}
 	if len(failures) > 0 && table.Len() > 0 {
 		p.line()

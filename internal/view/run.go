@@ -99,7 +99,7 @@ func jobVersions(versions map[string]string) []string {
 func tally(counts map[string]int) []string {
 	var parts []string
 	for _, status := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+		parts = append(parts, fmt.Sprintf("%d %s", counts[status], strings.ReplaceAll(status, "_", " ")))
 	}
 	return parts
 }
@@ -173,7 +173,7 @@ func (p *page) inFlight(run Run, now time.Time) {
 		if wait.Subject != "" {
 			text += " on " + strings.Join(foldSet(subjects.names[message], 3), ", ")
 		}
-		p.fact(yellow, label, text+", for "+message)
+		p.fact(yellow, label, text+", for "+strings.TrimPrefix(message, "waiting for "))
 		label = ""
 	}
 }

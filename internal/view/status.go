@@ -28,7 +28,7 @@ func (s Style) Status(status Status, now time.Time) string {
 	if len(status.Instances) > 0 {
 		p.line()
 		p.revisionTable(status.Instances, now)
-	} else {
+	} else if run := status.Run; run == nil || run.Kind != "delete" {
 		p.line()
 		p.line("No instance is recorded. 'fleetplan plan --refresh MANIFEST' reads them from the hosts.")
 	}

@@ -47,7 +47,7 @@ func midRollout() (store.State, store.Run) {
 		},
 	}
 	for _, id := range ids(42, 45) {
-		run.Waits = append(run.Waits, store.RunWait{Subject: id, Phase: "watch", Message: "app to be healthy", Since: before(42), Deadline: before(-138)})
+		run.Waits = append(run.Waits, store.RunWait{Subject: id, Phase: "watch", Message: "waiting for app to be healthy", Since: before(42), Deadline: before(-138)})
 	}
 	return state, run
 }

@@ -26,7 +26,7 @@ func NewHolder(command string) fleet.Holder {
 		ID:      rand.Text()[:16],
 		User:    cmp.Or(name, "uid "+strconv.Itoa(os.Getuid())),
 		Machine: cmp.Or(machine, "an unnamed machine"),
-		Started: time.Now().UTC().Truncate(time.Second),
+		Started: time.Now().UTC().Truncate(time.Millisecond),
 		Command: command,
 		Process: processSpace() + "#" + strconv.Itoa(os.Getpid()),
 	}
