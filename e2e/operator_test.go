@@ -23,6 +23,8 @@ type operator struct {
 	t   testing.TB
 	dir string
 	env []string
+	// launcher, if set, is a command that becomes the binary.
+	launcher []string
 }
 
 func newOperator(t testing.TB) *operator {
@@ -91,7 +93,8 @@ func (b *liveBuffer) String() string {
 
 func (o *operator) start(args ...string) *run {
 	o.t.Helper()
-	r := &run{t: o.t, cmd: exec.Command(must(binary()), args...), ended: make(chan struct{})}
+	words := slices.Concat(o.launcher, []string{must(binary())}, args)
+	r := &run{t: o.t, cmd: exec.Command(words[0], words[1:]...), ended: make(chan struct{})}
 	r.cmd.Dir, r.cmd.Env = o.dir, o.env
 	r.cmd.Stdout, r.cmd.Stderr = &r.stdout, &r.stderr
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -211,8 +214,11 @@ func (r *run) transcript() string {
 type (
 	event struct {
 		Type, Instance, Phase, Message string
-		Batch                          struct{ Instances []string }
-		Result                         result
+		Batch                          struct {
+			Kind      string
+			Instances []string
+		}
+		Result result
 	}
 	result struct {
 		Failures  []failure

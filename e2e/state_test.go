@@ -106,7 +106,7 @@ func TestStateInS3(t *testing.T) {
 		deploy.untilHeld(step)
 		down.Store(true)
 		step.release()
-		deploy.exits(0).mentions("was not updated", "s3://state/outage/deployments/shop/", "503")
+		deploy.exits(0).mentions("did not take this run's journal", "s3://state/outage/deployments/shop/", "503")
 		s.wantRolledOnce()
 
 		down.Store(false)
