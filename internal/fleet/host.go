@@ -154,6 +154,8 @@ type Write struct {
 	Lines []byte
 	// Replace swaps the whole journal for Lines, atomically.
 	Replace bool
+	// Deferred returns before appended Lines are on disk. They are before the slot's next step changes anything, and after its next other Write.
+	Deferred bool
 	// Done also removes the slot's staged uploads, its finished attempts, and the fence holder's claim on it.
 	Done bool
 }
@@ -162,7 +164,7 @@ type Write struct {
 type Stage struct {
 	Fence Fence
 	Slot  Slot
-	// Steps of other kinds are ignored.
+	// Steps of other kinds are ignored. If all are files small enough to travel with their Apply, the host may not be asked.
 	Steps []manifest.Step
 }
 

@@ -68,7 +68,7 @@ func output(r *rig) {
 
 func flood(r *rig) {
 	outcome := r.send(r.attempt(run(`head -c 30000000 /dev/zero
-		while [ "$(stat -L -c %b /proc/$$/fd/2)" -gt 2000 ]; do sleep 0.1; done; echo; echo last words; exit 1`)))
+		until set -- $(stat -L -c '%b %s' /proc/$$/fd/2); [ $1 -le 2000 ] && [ $2 -gt 0 ]; do sleep 0.1; done; echo; echo last words; exit 1`)))
 	equal(r, outcome, fleet.Outcome{Changed: true, Failure: "exit status 1", Output: "last words\n"})
 }
 

@@ -110,6 +110,8 @@ func (h *Host) Write(ctx context.Context, write fleet.Write) (struct{}, error) {
 	case h.controller:
 	case write.Replace:
 		r.call("fp_replace", string(write.Lines))
+	case write.Deferred:
+		r.call("fp_jot", string(write.Lines))
 	case len(write.Lines) > 0:
 		r.call("fp_append", string(write.Lines))
 	}

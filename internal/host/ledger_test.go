@@ -30,8 +30,9 @@ func lookingChangesNothing(r *rig) {
 }
 
 func journals(r *rig) {
-	r.write(fleet.Write{Lines: []byte(hostile)})
-	r.write(fleet.Write{Lines: []byte("\n\n")})
+	r.write(fleet.Write{Lines: []byte(hostile), Deferred: true})
+	r.write(fleet.Write{Lines: []byte("\n")})
+	r.write(fleet.Write{Lines: []byte("\n"), Deferred: true})
 	r.wantJournal(hostile + "\n\n")
 	r.write(fleet.Write{Lines: []byte("new"), Replace: true})
 	r.wantJournal("new")
@@ -54,6 +55,9 @@ func fences(r *rig) {
 		equal(r, r.read(fleet.Read{Stamp: &newer}).Fence, newer)
 	}
 	newest := fleet.Fence{Epoch: 13, Holder: "second"}
+	r.sh("cd " + ledgerFolder + "/fences; printf torn >14")
+	equal(r, r.read(fleet.Read{}).Fence, newest)
+	r.sh("rm " + ledgerFolder + "/fences/14")
 	equal(r, r.read(fleet.Read{Stamp: &r.fence}).Fence, newest)
 	r.want("[ $(ls "+ledgerFolder+"/fences | wc -l) -lt 10 ]", "")
 

@@ -63,6 +63,9 @@ func (r *request) compare(slot fleet.Slot, steps []manifest.Step) {
 		switch {
 		case step.File != nil:
 			files = append(files, below(r.dir, step.File.Dest))
+			if name := step.File.Owner + step.File.Group; name != "" {
+				r.set("user", name)
+			}
 			continue
 		case step.Artifact != nil:
 			r.setArtifact(slot, step.Artifact)
@@ -123,7 +126,7 @@ type foundFile struct {
 
 func (r reply) files() ([]foundFile, error) {
 	kinds, _ := r.find("kinds")
-	modes := strings.Split(string(r.body("modes")), "\n")
+	modes := strings.Split(kinds.body, "\n")
 	hashes := hashLine.FindAllStringSubmatch(string(r.body("hashes")), -1)
 	var files []foundFile
 	for kind := range strings.FieldsSeq(kinds.words) {

@@ -102,11 +102,11 @@ func (r *request) call(words ...string) {
 	r.add(shell.Join(words...))
 }
 
-// script is one subshell, so it does nothing unless it arrives whole, and leaves nothing behind.
+// script is one command in a process of its own, so it does nothing unless it arrives whole, and leaves nothing behind.
 func (r *request) script() transport.Script {
 	text := r.text.String() + "fp_end\n"
 	if r.detached {
-		text = "fp_detach " + shell.Quote(text) + "\n"
+		return transport.Script{Text: "fp_detach " + shell.Quote(text), Timeout: r.timeout}
 	}
 	return transport.Script{Text: "(\n" + text + ")", Timeout: r.timeout}
 }
@@ -133,6 +133,9 @@ type section struct {
 
 type reply []section
 
+// wholeReply is the exit status of fp_end.
+const wholeReply = 98
+
 // errCut says that the process that served a request ended before its reply did.
 var errCut = errors.New("the host's shell ended without an answer")
 
@@ -148,14 +151,15 @@ func (r *request) parse(raw transport.Reply, err error) (reply, error) {
 		s.words, s.body, _ = strings.Cut(part, "\n")
 		s.name, s.words, _ = strings.Cut(s.words, " ")
 		switch s.name {
-		case "end":
-			return sections, nil
 		case "fenced":
 			return nil, fmt.Errorf("%w (epoch %s)", fleet.ErrFenced, s.words)
 		case "error":
 			return nil, errors.New(s.body + because(stray))
 		}
 		sections = append(sections, s)
+	}
+	if raw.Status == wholeReply {
+		return sections, nil
 	}
 	return nil, fmt.Errorf("%w: exit status %d%s", errCut, raw.Status, because(stray))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
@@ -12,7 +13,11 @@ import (
 )
 
 // Stage implements fleet.Host. It takes one round trip, and one more for each upload that the host lacks.
+// Small files travel with their steps, and take none.
 func (h *Host) Stage(ctx context.Context, stage fleet.Stage) (struct{}, error) {
+	if len(stage.Steps) > 0 && !slices.ContainsFunc(stage.Steps, func(step manifest.Step) bool { return step.File == nil || isUploaded(step.File) }) {
+		return struct{}{}, nil
+	}
 	at, err := h.locate(ctx)
 	if err != nil {
 		return struct{}{}, err

@@ -139,6 +139,9 @@ func (w watchedConn) note(n int, err error) (int, error) {
 	return n, err
 }
 
+// tunnelBuffer is small because most tunnels carry one health check.
+const tunnelBuffer = 4 << 10
+
 // tunnel gives a stream the deadlines of a net.Conn.
 type tunnel struct {
 	net.Conn
@@ -153,11 +156,11 @@ func newTunnel(from io.Reader, to io.Writer, why func() error, release func()) *
 	t := &tunnel{Conn: near, release: sync.OnceFunc(release)}
 	go func() {
 		// Errors here show as the end of the other direction. Until then, writers must not block.
-		_, _ = io.Copy(to, far)
+		_, _ = io.CopyBuffer(to, far, make([]byte, tunnelBuffer))
 		_, _ = io.Copy(io.Discard, far)
 	}()
 	go func() {
-		_, _ = io.Copy(far, from)
+		_, _ = io.CopyBuffer(far, from, make([]byte, tunnelBuffer))
 		if err := why(); err != nil {
 			t.failure.Store(&err)
 		}

@@ -20,9 +20,11 @@ const (
 	sudoNotice = "fleetplan-sudo-from="
 	// becomeScript has no single quote, backslash, exclamation mark or newline, so it survives csh and fish.
 	becomeScript = `echo; printf %s "` + sudoNotice + `$HOME"; echo; exec sudo -n sh 2>&1`
-	// loginScript prints a Login.
-	loginScript = `printf '%s\n' "$HOME"; id -u
-{ read -r _boot </proc/sys/kernel/random/boot_id && echo "$_boot"; unset _boot; } 2>/dev/null`
+	// loginScript prints a Login. On Linux it starts no process.
+	loginScript = `_uid= _boot=
+{ while read -r _key _real _uid _rest && [ "$_key" != Uid: ]; do :; done </proc/self/status
+read -r _boot </proc/sys/kernel/random/boot_id; } 2>/dev/null
+printf '%s\n%s\n%s\n' "$HOME" "${_uid:-$(id -u)}" "$_boot"; unset _key _real _uid _rest _boot`
 )
 
 var errFlood = errors.New("the reply is larger than 256 MiB")

@@ -133,6 +133,13 @@ fp_try() {
 	_output=$("$@" 2>&1) || fp_fail "$_trying"
 }
 
+# fp_hope is fp_try for a silent helper that may be run twice. It saves a process unless that fails.
+fp_hope() {
+	_trying=$1
+	shift
+	"$@" 2>/dev/null || fp_try "$_trying" "$@"
+}
+
 # fp_attempt STEP... runs a step function as the slot's attempt.
 fp_attempt() {
 	fp_begin

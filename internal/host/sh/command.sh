@@ -26,7 +26,7 @@ fp_session() {
 fp_supervise() {
 	exec </dev/null 2>/dev/null 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
 	cd / || exit
-	_umask=$(umask)
+	{ read -r _rest && read -r _rest _umask; } </proc/self/status && [ "$_rest" = Umask: ] || _umask=$(umask)
 	umask 077
 	fp_which sh
 	_sh=$_found
@@ -87,11 +87,12 @@ fp_signal() {
 # fp_watchdog exits with 99 if it had to end the command.
 fp_watchdog() {
 	exec >/dev/null
-	_nap='' _command=''
+	_nap='' _command='' _pace=100
 	trap '[ -z "$_nap" ] || { kill -KILL "$_nap"; wait; }; exit 0' TERM
 	while fp_clock; [ "$_now" -lt "$_deadline" ] || [ -z "$_command" ]; do
 		_left=$((_deadline - _now))
 		[ "$_left" -gt 0 ] || _left=1
+		[ "$_left" -le "$_pace" ] || _left=$_pace
 		if [ "$_left" -ge 100 ]; then _left=1; else _left=0.$((_left / 10))$((_left % 10)); fi
 		sleep "$_left" &
 		_nap=$!
@@ -99,7 +100,7 @@ fp_watchdog() {
 		_nap=
 		while [ -z "$_command" ] && read -r _command <&4; do :; done
 		fp_alive "$_command" || { [ -z "$_command" ] && kill -0 $$; } || exit 0
-		fp_trim
+		if fp_trim; then _pace=10; else _pace=100; fi
 		if [ -n "$_split" ] && fp_large 7; then break; fi
 	done
 	trap '' TERM

@@ -13,10 +13,9 @@ fp_say() {
 	printf '\n%s %s\n' "$_tag" "$*"
 }
 
-# fp_end closes the reply, which shows that it is whole, and ends the request.
+# fp_end ends the request, with a status that shows the reply to be whole.
 fp_end() {
-	fp_say end
-	exit 0
+	exit 98
 }
 
 fp_die() {
@@ -87,17 +86,20 @@ fp_stat() {
 	fi
 }
 
+# fp_sha256 exec|command FILE...
 fp_sha256() {
+	_how=$1
+	shift
 	if fp_has sha256sum; then
-		sha256sum "$@"
+		"$_how" sha256sum "$@"
 	else
-		shasum -a 256 "$@"
+		"$_how" shasum -a 256 "$@"
 	fi
 }
 
 # fp_holds FILE SHA256
 fp_holds() {
-	[ -f "$1" ] && _sum=$(fp_sha256 2>/dev/null <"$1") && [ "${_sum%% *}" = "$2" ]
+	[ -f "$1" ] && _sum=$(fp_sha256 exec 2>/dev/null <"$1") && [ "${_sum%% *}" = "$2" ]
 }
 
 fp_mkdir() {
@@ -145,15 +147,15 @@ fp_make_ledger() {
 
 # Each epoch has a file. Claimants append their names to it, and the first line
 # wins. That needs no lock, and so leaves none behind.
+# A file with no whole line is passed over, by asking again for the newest below it.
 fp_newest_fence() {
 	_seen_epoch=0 _seen_holder='' _fences=0
 	for _path in "$_ledger"/fences/*; do
-		_number=${_path##*/} _fences=$((_fences + 1))
+		_number=${_path#"$_ledger"/fences/} _fences=$((_fences + 1))
 		case $_number in *[!0-9]*) continue ;; esac
-		if [ "$_number" -ge "$_seen_epoch" ] && { read -r _name <"$_path"; } 2>/dev/null; then
-			_seen_epoch=$_number _seen_holder=$_name
-		fi
+		[ "$_number" -le "$_seen_epoch" ] || { [ -n "$1" ] && [ "$_number" -ge "$1" ]; } || _seen_epoch=$_number
 	done
+	[ "$_seen_epoch" = 0 ] || { read -r _seen_holder <"$_ledger/fences/$_seen_epoch"; } 2>/dev/null || fp_newest_fence "$_seen_epoch"
 }
 
 # fp_stamp records the request's fence if it is newer, and says whether it is the host's.

@@ -4,8 +4,13 @@
 # and _mode, _user and _group_name, which may be empty.
 
 # fp_describe FILE... prints a line for each: its mode, then its owner and group by number and by name.
+# Names may come from a directory server, so they are left empty unless a step has a _user or a _group_name.
 fp_describe() {
-	fp_stat '%a:%u:%g:%U:%G' '%Mp%Lp:%u:%g:%Su:%Sg' "$@"
+	if [ -n "$_user$_group_name" ]; then
+		fp_stat '%a:%u:%g:%U:%G' '%Mp%Lp:%u:%g:%Su:%Sg' "$@"
+	else
+		fp_stat '%a:%u:%g::' '%Mp%Lp:%u:%g::' "$@"
+	fi
 }
 
 # fp_follow replaces _dest with the end of its chain of links, which need not exist.
@@ -54,6 +59,7 @@ fp_compare() {
 	set -- $_output
 	set +f
 	unset IFS
+	_output=
 	[ $((0${_mode:-$1})) = $((0$1)) ] || _differs=1
 	case $_user in '' | "$2" | "$4") _user=$2 ;; *) _differs=1 _foreign=1 ;; esac
 	case $_group_name in '' | "$3" | "$5") _group_name=$3 ;; *) _differs=1 _foreign=1 ;; esac
@@ -61,17 +67,22 @@ fp_compare() {
 	_mode=${_mode:-$1}
 }
 
+# fp_inherits_nothing says that the file is to be replaced by one that has the right owner and group as it is made.
+fp_inherits_nothing() {
+	[ -n "$_stale" ] && [ -n "$_mode" ] && [ -z "$_user$_group_name" ] && [ -O "$_dest" ] && [ -G "$_dest" ] && [ -G "${_dest%/*}/" ]
+}
+
 # fp_permit FILE sets the owner first, since that clears the set-ID bits.
 fp_permit() {
 	if [ -n "$_user$_group_name" ] && { [ -n "$_foreign" ] || [ ! -G "$1" ]; }; then
-		fp_try 'cannot set the owner' chown -- "$_user${_group_name:+:}$_group_name" "$1"
+		fp_hope 'cannot set the owner' chown -- "$_user${_group_name:+:}$_group_name" "$1"
 	fi
-	fp_try 'cannot set the mode' chmod "$_mode" "$1"
+	fp_hope 'cannot set the mode' chmod "$_mode" "$1"
 }
 
 # fp_write_temp settles who may read the file before it has any content.
 fp_write_temp() {
-	fp_mkdir "${_dest%/*}" 2>/dev/null || fp_try "cannot make the destination's folder" fp_mkdir "${_dest%/*}"
+	fp_hope "cannot make the destination's folder" fp_mkdir "${_dest%/*}"
 	umask "$((~(0$_mode >> 6) & 6 | 1))77"
 	set -C
 	# shellcheck disable=SC2094
@@ -94,8 +105,10 @@ fp_file() {
 	_temp=${_dest%/*}/$_temp_name
 	fp_remove "$_temp"
 	[ -z "$_key" ] || fp_find_staged
+	_stale=
+	fp_holds "$_dest" "$_sha256" || _stale=1
 	if [ -f "$_dest" ]; then
-		fp_compare
+		fp_inherits_nothing || fp_compare
 	elif [ -d "$_dest" ]; then
 		fp_fail 'the destination is a folder'
 	elif [ -e "$_dest" ]; then
@@ -103,7 +116,7 @@ fp_file() {
 	else
 		_mode=${_mode:-644} _foreign=1
 	fi
-	if ! fp_holds "$_dest" "$_sha256"; then
+	if [ -n "$_stale" ]; then
 		[ -z "$_key" ] || [ -n "$_staged" ] || fp_unstaged
 		fp_write_temp
 		if [ -n "$_validate" ]; then
@@ -111,7 +124,7 @@ fp_file() {
 			fp_must 'validate: ' fp_validate_env "$_sh" -c "$_validate"
 		fi
 		fp_change "$_temp"
-		fp_try 'cannot replace the destination' mv -f "$_temp" "$_dest"
+		fp_hope 'cannot replace the destination' mv -f "$_temp" "$_dest"
 	elif [ -n "$_differs" ]; then
 		fp_change
 		fp_permit "$_dest"

@@ -64,7 +64,10 @@ fp_claim() {
 	_own=$_ledger/claims/$_slot+$_claimant
 	if [ -n "$1" ]; then
 		fp_make_ledger
-		printf '%s\n' "$1" 1<>"$_own" || fp_unwritable "$_own"
+		if ! printf '%s\n' "$1" 1<>"$_own"; then
+			[ -s "$_own" ] || fp_remove "$_own" 2>/dev/null # Or it would keep the next run out.
+			fp_unwritable "$_own"
+		fi
 	else
 		fp_trust
 		fp_remove "$_own" || fp_die "cannot remove $_own"
@@ -113,12 +116,20 @@ fp_read_files() {
 	done
 	fp_say kinds "$_kinds"
 	[ $# -gt 0 ] || return 0
-	fp_say modes
-	fp_describe "$@" && fp_say hashes && fp_sha256 "$@" || fp_die 'cannot read the managed files'
+	fp_describe "$@" && fp_say hashes && fp_sha256 command "$@" || fp_die 'cannot read the managed files'
 }
 
 fp_append() {
 	fp_commit "$1" || fp_unwritable "$_ledger/journals/$_slot"
+}
+
+# fp_jot is fp_append with no sync, once there is a journal whose name is on disk.
+fp_jot() {
+	if [ -e "$_ledger/journals/$_slot" ]; then
+		printf %s "$1" >>"$_ledger/journals/$_slot" || fp_unwritable "$_ledger/journals/$_slot"
+	else
+		fp_append "$1"
+	fi
 }
 
 fp_replace() {
