@@ -87,12 +87,17 @@ func (r *run) observe(t *loop.Task, m *member, versions bool) {
 		}
 		for again := false; ; again = true {
 			known := j.health != nil
-			j.health = r.checkHealth(t, m, j, health)
-			suspect := applied != nil && j.health != nil && !known
+			asks := []func(*loop.Task){func(t *loop.Task) { j.health = r.checkHealth(t, m, j, health) }}
 			if versions {
-				j.wrongVersion = r.checkVersion(t, m, j, live)
-				suspect = suspect || settled && j.wrongVersion != nil
+				asks = append(asks, func(t *loop.Task) { j.wrongVersion = r.checkVersion(t, m, j, live) })
 			}
+			// Asked together they share round trips, but a command would wait for the shell or start another.
+			width := 2
+			if live == nil || live.Run != nil {
+				width = 1
+			}
+			loop.Each(t, asks, width, func(t *loop.Task, ask func(*loop.Task)) { ask(t) })
+			suspect := applied != nil && j.health != nil && !known || versions && settled && j.wrongVersion != nil
 			if again || !suspect {
 				break
 			}
