@@ -41,4 +41,4 @@ func StrimziCluster(pod kube.Meta) (Cluster, bool) {
 }
 
 // Marked says whether a pod waits for the roller.
-func Marked(pod kube.Meta) bool { return pod.Annotations[Restart] != "" }
+func Marked(pod kube.Meta) bool { return pod.Annotations[Restart] == "true" }

@@ -79,7 +79,7 @@ func (s *Set) read() error {
 			continue
 		}
 		if !slices.Contains(allowed, name) {
-			return fmt.Errorf("the %s gate has no setting %s; %s", s.Kind, key, cmp.Or(diag.DidYouMean(name, allowed), "it has "+strings.Join(allowed, ", ")))
+			return fmt.Errorf("the %s gate has no setting %s%s", s.Kind, key, cmp.Or(diag.DidYouMean(name, allowed), "; it has "+strings.Join(allowed, ", ")))
 		}
 		s.settings[name] = s.Annotations[key]
 	}
