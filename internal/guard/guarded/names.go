@@ -13,6 +13,8 @@ const (
 	Name = "fleetplan-guard"
 	// Webhook is the name by which the API server quotes the guard's denials.
 	Webhook = "drainer.guard.fleetplan.io"
+	// CannotTell starts a denial that is due to an error.
+	CannotTell = "cannot tell whether"
 	// Prefix starts each of the guard's annotations.
 	Prefix = "guard.fleetplan.io/"
 	// Restart marks a pod for the roller, and StrimziRestart for Strimzi's operator.

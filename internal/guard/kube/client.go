@@ -34,8 +34,6 @@ const (
 type Client struct {
 	server string
 	http   *http.Client
-	// Namespace is the kubeconfig's or, in a pod, the pod's own.
-	Namespace string
 }
 
 // Connect finds the server as kubectl does, or else uses the pod's service account.
@@ -55,10 +53,7 @@ func Connect(kubeconfig, contextName string) (*Client, error) {
 		return nil, err
 	}
 	client := &Client{server: strings.TrimSuffix(server.String(), "/")}
-	if client.http, err = rest.HTTPClientFor(config); err != nil {
-		return nil, err
-	}
-	client.Namespace, _, err = loader.Namespace()
+	client.http, err = rest.HTTPClientFor(config)
 	return client, err
 }
 

@@ -43,7 +43,7 @@ func (r *Roller) Run(ctx context.Context) {
 	workers := map[guarded.Cluster]*worker{}
 	var passes sync.WaitGroup
 	for ctx.Err() == nil {
-		clusters, err := Scan(ctx, r.API, "")
+		clusters, err := r.scan(ctx)
 		if err != nil && ctx.Err() == nil {
 			r.Metrics.Count(metrics.ScanErrors)
 			r.Log.Error("cannot list the StatefulSets", "error", err)
@@ -76,10 +76,10 @@ func (r *Roller) Run(ctx context.Context) {
 	}
 }
 
-// Scan finds the sets of each cluster, in one namespace or in all.
-func Scan(ctx context.Context, api *kube.Client, namespace string) (map[guarded.Cluster][]kube.Reference, error) {
+// scan finds the sets of each cluster.
+func (r *Roller) scan(ctx context.Context) (map[guarded.Cluster][]kube.Reference, error) {
 	clusters := map[guarded.Cluster][]kube.Reference{}
-	err := kube.StatefulSets.EachMeta(ctx, api, namespace, func(set kube.Meta) {
+	err := kube.StatefulSets.EachMeta(ctx, r.API, "", func(set kube.Meta) {
 		if cluster, optedIn := guarded.ClusterOf(set); optedIn {
 			clusters[cluster] = append(clusters[cluster], guarded.Reference(set))
 		}

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/fleetplan/fleetplan/internal/guard/guarded"
 	"github.com/fleetplan/fleetplan/internal/guard/kube"
 	"github.com/fleetplan/fleetplan/internal/guard/metrics"
 	"github.com/fleetplan/fleetplan/internal/guard/record"
@@ -104,7 +105,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err != nil:
 		h.Log.Error("cannot judge an eviction", "pod", request.Namespace+"/"+request.Name, "error", err)
-		answer, denial = "error", notYet("cannot tell whether %s may go: %v", request.Name, err)
+		answer, denial = "error", notYet("%s %s may go: %v", guarded.CannotTell, request.Name, err)
 	case denial != nil && denial.Code == http.StatusNotFound:
 		answer = "gone"
 	case denial != nil:
