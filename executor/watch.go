@@ -23,7 +23,7 @@ func (u *turn) watch(t *loop.Task) *Failure {
 	start := t.Now()
 	window := [2]time.Duration{time.Duration(u.batch.WatchMS[0]) * time.Millisecond, time.Duration(u.batch.WatchMS[1]) * time.Millisecond}
 	earliest, latest := start.Add(window[0]), start.Add(window[1])
-	soak := time.Duration(u.rollout.plan.MinHealthyMS) * time.Millisecond
+	soak := time.Duration(u.plan.MinHealthyMS) * time.Millisecond
 
 	if u.automaticRollback() {
 		earliest, soak = start, 0

@@ -22,7 +22,7 @@ func MeterCPU(t testing.TB) func() time.Duration {
 	}
 	return func() time.Duration {
 		t.Helper()
-		var microseconds time.Duration
+		var microseconds int64
 		stat, err := os.ReadFile(filepath.Join(cgroup, "cpu.stat"))
 		if err == nil {
 			_, err = fmt.Sscanf(string(stat), "usage_usec %d", &microseconds)
@@ -30,6 +30,6 @@ func MeterCPU(t testing.TB) func() time.Duration {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return microseconds * time.Microsecond
+		return time.Duration(microseconds) * time.Microsecond
 	}
 }
