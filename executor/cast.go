@@ -290,7 +290,8 @@ func (m *member) standing() roster.Standing {
 		if !s.inService() {
 			return roster.Broken
 		}
-		vouchedFor = vouchedFor || s.balancer.readable()
+		// A machine may be in its pool before it has been given any job.
+		vouchedFor = vouchedFor || s.balancer.readable() && m.holding == nil
 	}
 	standing := roster.Working
 	for _, j := range m.jobs {

@@ -40,11 +40,7 @@ func (j *jobTurn) stop(t *loop.Task) *Failure {
 		return nil
 	}
 	if !j.deleted && len(j.job.Stop) > 0 {
-		owe := ledger.Entry{Job: j.job.Name}
-		for _, handler := range j.job.Handlers {
-			owe.Owe = append(owe.Owe, handler.Name)
-		}
-		if failure := j.write(t, PhaseStop, fleet.Write{}, owe); failure != nil {
+		if failure := j.oweAll(t, PhaseStop); failure != nil {
 			return failure
 		}
 	}
@@ -54,6 +50,14 @@ func (j *jobTurn) stop(t *loop.Task) *Failure {
 		return nil
 	}
 	return failure
+}
+
+func (j *jobTurn) oweAll(t *loop.Task, phase Phase) *Failure {
+	owe := ledger.Entry{Job: j.job.Name}
+	for _, handler := range j.job.Handlers {
+		owe.Owe = append(owe.Owe, handler.Name)
+	}
+	return j.write(t, phase, fleet.Write{}, owe)
 }
 
 func stopJobs(t *loop.Task, jobs []*jobTurn) *Failure {

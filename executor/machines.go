@@ -126,18 +126,19 @@ func sameSpec(a, b fleet.MachineSpec) bool {
 
 // dropSubstitute deletes a substitute that failed, or that the manifest has overtaken. It never served.
 func (r *run) dropSubstitute(t *loop.Task, m *member) *Failure {
-	substitute := m.holding.substitute
-	if substitute == nil {
+	h := m.holding
+	if h.substitute != nil {
+		if failure := r.deleteMachine(t, m, h.substitute.Name); failure != nil {
+			return failure
+		}
+		h.substitute = nil
+	}
+	// Its pools are told even if an earlier run deleted it.
+	earlier := r.record.Members[m.id].Creating
+	if !h.autoscaled() || earlier == nil || earlier.Request.Machine.Name == m.name {
 		return nil
 	}
-	if failure := r.deleteMachine(t, m, substitute.Name); failure != nil {
-		return failure
-	}
-	m.holding.substitute = nil
-	if !m.holding.autoscaled() {
-		return nil
-	}
-	ghost, err := r.newcomer(m, substitute)
+	ghost, err := r.newcomer(m, &fleet.Machine{MachineSpec: earlier.Request.Machine})
 	if err != nil {
 		return r.failure(m.place(), PhaseMachine, "%v", err)
 	}

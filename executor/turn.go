@@ -84,6 +84,7 @@ func (u *turn) update(t *loop.Task) *Failure {
 	if failure != nil {
 		return failure
 	}
+	inherited := slices.DeleteFunc(slices.Clone(jobs), func(j *jobTurn) bool { return !j.inheritsRestart() })
 	removed := slices.DeleteFunc(slices.Clone(jobs), func(j *jobTurn) bool { return !j.deleted })
 	if u.work.Machine != planner.ChangeDisk {
 		failure = stopJobs(t, removed)
@@ -103,10 +104,32 @@ func (u *turn) update(t *loop.Task) *Failure {
 	if failure != nil {
 		return failure
 	}
-	if failure := u.watch(t); failure != nil {
+	if failure = u.watch(t); failure != nil && len(inherited) > 0 && !u.lease.lost {
+		u.warn(u.place(), "an earlier run's handlers did not bring it up, so they run again: %s", failure.Message)
+		failure = u.restartAndWatch(t, inherited)
+	}
+	if failure != nil {
 		return failure
 	}
 	return u.enable(t)
+}
+
+// inheritsRestart says that a run which was cut short has run the job's handlers. The job may still be starting, so it is watched first.
+func (j *jobTurn) inheritsRestart() bool {
+	known := j.known()
+	return !j.deleted && known.Work.Notified && len(known.Owed) == 0
+}
+
+func (u *turn) restartAndWatch(t *loop.Task, jobs []*jobTurn) *Failure {
+	for _, j := range jobs {
+		if failure := j.oweAll(t, PhaseHandler); failure != nil {
+			return failure
+		}
+		if failure := j.payDebts(t); failure != nil {
+			return failure
+		}
+	}
+	return u.watch(t)
 }
 
 // leave opens the turn in the ledger, and drains the instance from its pools and then its jobs.
