@@ -76,7 +76,12 @@ func (c *conn) take(ctx context.Context, need length, useUp bool) (l *link, s *s
 }
 
 func (c *conn) Run(ctx context.Context, script Script) (Reply, error) {
-	return c.request(ctx, script.Timeout, false, func(s *session) (Reply, error) { return s.run(script.Text) })
+	for links := 1; ; links++ {
+		reply, err := c.request(ctx, script.Timeout, false, func(s *session) (Reply, error) { return s.run(script.Text) })
+		if links == maxLinks || !errors.As(err, new(unsentError)) {
+			return reply, err
+		}
+	}
 }
 
 func (c *conn) Stream(ctx context.Context, script Script, input io.Reader) (Reply, error) {

@@ -110,11 +110,14 @@ func join(cause, detail string) string {
 	return cause + ": " + detail
 }
 
+// unsentError says that a shell ended before it had the whole request, and so ran none of it.
+type unsentError struct{ error }
+
 // run sends one compound command, so none of it runs unless all of it arrives.
 func (s *session) run(text string) (Reply, error) {
 	marker := rand.Text()
 	if _, err := io.WriteString(s.in, "{ :\n"+text+"\n} </dev/null; "+mark(marker)+"\n"); err != nil {
-		return Reply{}, s.explain(err)
+		return Reply{}, unsentError{s.explain(err)}
 	}
 	reply, err := s.readReply(marker)
 	return reply, s.explain(err)

@@ -169,8 +169,10 @@ func TestLostConnection(t *testing.T) {
 	box, endpoint := newBox(t, testbed.Options{})
 	conn := connect(t, endpoint)
 	run(t, conn, "true")
+	ssh := processesNaming(endpoint.SSHConfig)[0]
 	box.CutConnections()
-	testbed.WaitFor(t, "ssh to end", func() bool { return processesNaming(endpoint.SSHConfig) == nil })
+	// A process loses its arguments before it closes its pipes.
+	testbed.WaitFor(t, "ssh to end", func() bool { return syscall.Kill(ssh, 0) != nil })
 	equal(t, run(t, conn, "greet again"), "hello again\n")
 
 	first, second := start(t.Context(), conn, blocked, time.Hour), start(t.Context(), conn, blocked, time.Hour)
