@@ -121,7 +121,7 @@ func testCheck(t *testing.T, p *plane) {
 	s.applyPrinted("--budget", "check/db", "PodDisruptionBudget/db-fleetplan-guard")
 	wantText(t, check(0), "ok       check/db has the disruption budget")
 
-	p.kubectl(t, "annotate", "statefulset", "db", "-n", s.name, "guard.fleetplan.io/adress=a:1")
+	p.kubectl(t, "annotate", "statefulset", "db", "-n", s.name, "guard.fleetplan.io/addresses=a:1")
 	wantText(t, check(1), "FAILED", `did you mean "address"?`)
 	wantText(t, s.evict("db-0", "", ""), "TooManyRequests", `did you mean "address"?`)
 	s.awaitEvent("GuardFailed: StatefulSet check/db")

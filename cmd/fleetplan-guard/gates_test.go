@@ -16,8 +16,8 @@ import (
 // testEtcd stands a real member behind each pod.
 func testEtcd(t *testing.T, p *plane, _ *guard) {
 	data := must(os.MkdirTemp("/run", "etcd"))
-	member := func(i int) *process {
-		return spawn(t, exec.Command("etcd", strings.Fields(fmt.Sprintf(`--name m%d --data-dir %s/%[1]d
+	member := func(i int) {
+		spawn(t, exec.Command("etcd", strings.Fields(fmt.Sprintf(`--name m%d --data-dir %s/%[1]d
 			--listen-client-urls http://127.0.0.1:2400%[1]d --advertise-client-urls http://127.0.0.1:2400%[1]d
 			--listen-peer-urls http://127.0.0.1:2500%[1]d --initial-advertise-peer-urls http://127.0.0.1:2500%[1]d
 			--initial-cluster m0=http://127.0.0.1:25000,m1=http://127.0.0.1:25001,m2=http://127.0.0.1:25002`, i, data))...))

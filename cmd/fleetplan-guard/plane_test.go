@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -196,7 +197,8 @@ func (p *plane) install(t testing.TB) {
 	secret := objects["Secret/fleetplan-guard-tls"].Data
 	p.caBundle = must(base64.StdEncoding.DecodeString(secret["tls.crt"]))
 	token := strings.TrimSpace(p.kubectl(t, "create", "token", "fleetplan-guard", "-n", "fleetplan-guard"))
-	p.guardArgs = append(objects["Deployment/fleetplan-guard"].Spec.Template.Spec.Containers[0].Args,
+	p.guardArgs = objects["Deployment/fleetplan-guard"].Spec.Template.Spec.Containers[0].Args
+	p.guardArgs = append(p.guardArgs,
 		"--kubeconfig", p.kubeconfig("guard", token), "--tls-cert", p.write("tls.crt", p.caBundle),
 		"--tls-key", p.write("tls.key", must(base64.StdEncoding.DecodeString(secret["tls.key"]))))
 
@@ -241,7 +243,7 @@ func (p *plane) startGuard(t testing.TB, args ...string) *guard {
 	p.guards = append(p.guards, g)
 	p.mu.Unlock()
 	quick := []string{"--listen", g.webhook, "--metrics-listen", g.monitoring, "--interval=200ms", "--lease=3s", "--shutdown-delay=0s"}
-	g.process = spawn(t, guardCommand(append(append(p.guardArgs[:len(p.guardArgs):len(p.guardArgs)], quick...), args...)...))
+	g.process = spawn(t, guardCommand(slices.Concat(p.guardArgs, quick, args)...))
 	g.awaitLog(t, "msg=serving")
 	return g
 }
@@ -261,7 +263,10 @@ func (p *plane) guardMay(action ...string) bool {
 // get reads a page that must be there.
 func (g *guard) get(t testing.TB, path string) string {
 	t.Helper()
-	response := must(http.Get("http://" + g.monitoring + path))
+	response, err := http.Get("http://" + g.monitoring + path)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		t.Fatalf("%s: %s", path, response.Status)
