@@ -106,8 +106,10 @@ const (
 // Batch is a set of instances that leave together.
 type Batch struct {
 	// Number counts the group's planned batches from 1. The parts of a split batch share it.
-	Number    int          `json:"number"`
-	Of        int          `json:"of"`
+	Number int `json:"number"`
+	Of     int `json:"of"`
+	// Part counts those parts from 1. It is 0 for a batch that leaves whole.
+	Part      int          `json:"part,omitempty"`
 	Kind      planner.Kind `json:"kind"`
 	Instances []string     `json:"instances"`
 }

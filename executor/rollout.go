@@ -24,6 +24,8 @@ type rollout struct {
 	gateWait *gateWait
 	// landings counts the turns that have ended, and opened is the number of the latest batch.
 	landings, opened int
+	// launches counts, by a batch's number, the times that some of it has left.
+	launches map[int]int
 	// evidence is when the group's health was last looked at, and at how many landings.
 	evidence struct {
 		at       time.Time
@@ -47,7 +49,7 @@ func (r *run) tally(group string) *tally {
 }
 
 func (r *run) newRollout(planned planner.Group) *rollout {
-	return &rollout{run: r, tally: r.tally(planned.Name), group: r.group(planned.Name), plan: planned}
+	return &rollout{run: r, tally: r.tally(planned.Name), group: r.group(planned.Name), plan: planned, launches: map[int]int{}}
 }
 
 func (g *rollout) place() place { return place{group: g.group.Name} }
@@ -231,18 +233,33 @@ func (g *rollout) recordDrains(t *loop.Task, turns []*turn) bool {
 }
 
 func (g *rollout) launch(t *loop.Task, turns []*turn) {
-	batch := &Batch{Number: turns[0].number, Of: len(g.plan.Batches), Kind: turns[0].batch.Kind}
+	g.dequeue(turns)
+	batch := &Batch{Number: turns[0].number, Of: len(g.plan.Batches), Part: g.countPart(turns), Kind: turns[0].batch.Kind}
 	for _, u := range turns {
 		batch.Instances = append(batch.Instances, u.id)
 	}
 	g.tell(g.place(), Event{Type: BatchStarted, Batch: batch})
-	g.dequeue(turns)
 	for _, u := range turns {
 		g.flying = append(g.flying, u)
 		u.drainIntended = u.drainIntended && !u.drains()
 		u.inFlight, g.busyHosts[u.machine] = true, true
 		t.Go(u.fly)
 	}
+}
+
+// countPart says which part of their batch the turns are, or 0 if they are all of it.
+func (g *rollout) countPart(turns []*turn) int {
+	for i, u := range turns {
+		// A sliding window may take the start of the next batch along.
+		if i == 0 || u.number != turns[i-1].number {
+			g.launches[u.number]++
+		}
+	}
+	number := turns[0].number
+	if g.launches[number] == 1 && !slices.ContainsFunc(g.queue, func(u *turn) bool { return u.number == number }) {
+		return 0
+	}
+	return g.launches[number]
 }
 
 func (g *rollout) dequeue(turns []*turn) {

@@ -143,7 +143,15 @@ func TestBrokenInstancesAreRepairedFirst(t *testing.T) {
 func TestGateSplitsABatchAndHaltsWhenItStaysShut(t *testing.T) {
 	simulate(t, shop{update: "max_in_flight: 5", group: "gates: [{name: quorum, run: safe, timeout: 1m}],"}, func(s *story) {
 		s.Gate = func(_ string, leaving []fleet.Member) fleet.Verdict { return fleet.Verdict{Open: len(leaving) <= 2} }
-		s.deploy("2").expect(executor.Succeeded).expectBatches(1, 2, 2, 1, 2, 2)
+		var parts [][2]int
+		for _, event := range s.deploy("2").expect(executor.Succeeded).expectBatches(1, 2, 2, 1, 2, 2).events {
+			if event.Batch != nil {
+				parts = append(parts, [2]int{event.Batch.Number, event.Batch.Part})
+			}
+		}
+		if want := [][2]int{{1, 0}, {2, 1}, {2, 2}, {2, 3}, {3, 1}, {3, 2}}; !slices.Equal(parts, want) {
+			t.Errorf("batches and their parts: %v, want %v", parts, want)
+		}
 
 		s.Gate = func(string, []fleet.Member) fleet.Verdict { return fleet.Verdict{Why: "a replica lags"} }
 		s.deploy("3").expect(executor.RolloutFailed).expectBatches().expectSaid("a replica lags")

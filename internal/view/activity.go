@@ -161,6 +161,9 @@ func batchName(batch *executor.Batch) string {
 	if batch.Kind != planner.UpdateBatch {
 		name += " (" + string(batch.Kind) + ")"
 	}
+	if batch.Part > 0 {
+		name += fmt.Sprint(", part ", batch.Part)
+	}
 	return name
 }
 

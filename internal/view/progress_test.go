@@ -128,3 +128,10 @@ func TestLiveBlockFitsAnyScreen(t *testing.T) {
 		}
 	}
 }
+
+func TestAPartOfABatchSaysSo(t *testing.T) {
+	const want = "batch 1 of 2 (canary), part 2"
+	if got := batchName(&executor.Batch{Number: 1, Of: 2, Part: 2, Kind: planner.CanaryBatch}); got != want {
+		t.Errorf("%q, want %q", got, want)
+	}
+}
