@@ -111,3 +111,21 @@ func TestPeersLearnANewAddressBeforeTheNextMachineMoves(t *testing.T) {
 		}
 	}
 }
+
+func TestAMachineThatVanishesMidRollIsMadeAgain(t *testing.T) {
+	err := sim.Run(func(task *loop.Task, fleet *sim.Fleet) {
+		s := &story{T: t, Fleet: fleet, task: task, text: cluster("small")}
+		s.deploy("1").expect(executor.Succeeded)
+		s.text = strings.Replace(cluster("large"), "name: zk, cloud", "name: zk, update: {max_failures: 1}, cloud", 1)
+		lost := s.instance("2").Machine()
+		s.After(40*time.Second, func() { s.Cloud.Remove(lost) })
+		s.deploy("1").expect(executor.Succeeded)
+		s.expectAllServe("1")
+		if len(s.Instances) != 3 {
+			t.Errorf("machines: %v", s.Cloud.Machines())
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -16,13 +16,13 @@ func (r *run) rollOut(t *loop.Task) {
 	}
 	r.changed = true
 	stopGuard := t.Every(guardInterval, r.guardDrains)
-	if r.provision(t) {
-		r.replan(t, "the new machines are up")
-	}
+	r.supply(t)
 	r.runHooks(t, nil, r.plan.Before, r.deployment.Before, true)
 	for r.updateGroups(t); !r.ended() && (r.moved || r.autoscalerMoved(t)); r.updateGroups(t) {
 		r.follow(t)
-		r.replan(t, "the machines have changed")
+		if r.replan(t, "the machines have changed") {
+			r.supply(t)
+		}
 	}
 	if r.flawless() {
 		r.deleteInstances(t)
@@ -33,6 +33,13 @@ func (r *run) rollOut(t *loop.Task) {
 	stopGuard(t)
 	r.guardDrains(t)
 	r.discardStaged(t)
+}
+
+// supply makes the machines that are missing, as one may be at any pass.
+func (r *run) supply(t *loop.Task) {
+	if r.provision(t) {
+		r.replan(t, "the new machines are up")
+	}
 }
 
 func (r *run) replan(t *loop.Task, why string) bool {
@@ -74,6 +81,7 @@ func (r *run) follow(t *loop.Task) {
 	r.following = maps.Clone(r.followers)
 	clear(r.followers)
 	if r.replan(t, "others must learn a new address") {
+		r.supply(t)
 		r.updateGroups(t)
 	}
 	r.following = nil

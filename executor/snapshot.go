@@ -137,7 +137,7 @@ func (r *run) snapshot() planner.Snapshot {
 func (r *run) spares(m *member, state planner.InstanceState) bool {
 	going := m.departed || r.deleting
 	switch {
-	case m.choice != roster.Selected, r.following != nil && !r.following[m.id], m.departed && r.automaticRollback():
+	case m.choice != roster.Selected, r.following != nil && !r.following[m.id] && !m.Host.Pending, m.departed && r.automaticRollback():
 		return true
 	case m.status == StatusFailed && r.tally(m.Group.Name).failed[m.id]:
 		return true

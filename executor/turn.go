@@ -117,7 +117,7 @@ func (u *turn) update(t *loop.Task) *Failure {
 // inheritsRestart says that a run which was cut short has run the job's handlers. The job may still be starting, so it is watched first.
 func (j *jobTurn) inheritsRestart() bool {
 	known := j.known()
-	return !j.deleted && known.Work.Notified && len(known.Owed) == 0
+	return !j.deleted && known.Work.Notified && !known.Work.Watching && len(known.Owed) == 0
 }
 
 func (u *turn) restartAndWatch(t *loop.Task, jobs []*jobTurn) *Failure {

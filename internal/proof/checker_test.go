@@ -13,8 +13,8 @@ import (
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
-// noticeTime is ample for a calm run to learn that a step has failed, and to end that turn.
-const noticeTime = 1500 * time.Millisecond
+// slidingNotice is ample for a calm run to learn that a step has failed, and to end that turn. A batch waits for all of its turns anyway.
+const slidingNotice = 700 * time.Millisecond
 
 // checker watches what happens to the fleet. Of a run it knows only what it was asked to do, and how it exited.
 type checker struct {
@@ -105,29 +105,23 @@ func (c *checker) touches(r *run, i *sim.Instance) {
 	if slices.Contains(t.touched, i.Lineage) {
 		return
 	}
-	known := 0
-	for _, at := range t.failed {
-		if c.fleet.Elapsed()-at > noticeTime {
-			known++
+	var known []string
+	for lineage, at := range t.failed {
+		if !g.sliding || c.fleet.Elapsed()-at > slidingNotice {
+			known = append(known, lineage)
 		}
 	}
 	// A rollback has a budget of its own, and a turn on a machine may wait long before its first step.
-	if r.calm && !c.design.rollback && g.kind == ownHosts && len(t.touched) > 0 {
-		if at, failed := t.failed[t.touched[0]]; failed && g.canaries > 0 && c.fleet.Elapsed()-at > noticeTime && len(t.touched) == 1 && t.firstWasCanary(c, i) {
+	if r.calm && !c.design.rollback && g.kind == ownHosts && len(known) > 0 {
+		// After a run that was cut short, the canary may be a turn that has nothing left to run.
+		if firstTry := len(c.former) == 2; firstTry && g.canaries > 0 && slices.Contains(known, t.touched[0]) {
 			c.breach(2, "run %d starts on %s after its canary %s failed", r.number, i.ID, t.touched[0])
 		}
-		if known > g.budget {
-			c.breach(2, "run %d starts on %s after %d failures, with a budget of %d", r.number, i.ID, known, g.budget)
+		if len(known) > g.budget {
+			c.breach(2, "run %d starts on %s after %d failures, with a budget of %d", r.number, i.ID, len(known), g.budget)
 		}
 	}
 	t.touched = append(t.touched, i.Lineage)
-}
-
-// firstWasCanary is false if an instance may have finished a turn with nothing to run before the first that was touched.
-func (t *tally) firstWasCanary(c *checker, of *sim.Instance) bool {
-	return len(c.former) <= 2 && !slices.ContainsFunc(c.fleet.Instances, func(i *sim.Instance) bool {
-		return i.Group == of.Group && i.Lineage != t.touched[0] && i.Version("app") == c.holder.edition.version
-	})
 }
 
 func (c *checker) tally(r *run, i *sim.Instance) *tally {

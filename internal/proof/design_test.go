@@ -42,7 +42,7 @@ type groupDesign struct {
 	kind                                 kind
 	size, canaries, width, budget, floor int
 	zones                                []string
-	pool, gate, jobs                     bool
+	pool, gate, jobs, sliding            bool
 	update, extra                        string
 }
 
@@ -86,13 +86,13 @@ func newDesign(seed uint64) *design {
 func newGroupDesign(d dice, name string) groupDesign {
 	g := groupDesign{
 		name: name, kind: pick(d, ownHosts, ownHosts, ownHosts, counted, counted, autoscaled), size: 1 + d.IntN(5),
-		canaries: d.IntN(3), width: 1 + d.IntN(3), budget: pick(d, 0, 0, 1, 2), pool: !d.oneIn(4), gate: d.oneIn(3),
+		canaries: d.IntN(3), width: 1 + d.IntN(3), budget: pick(d, 0, 0, 1, 2), pool: !d.oneIn(4), gate: d.oneIn(3), sliding: d.oneIn(2),
 	}
 	g.floor, g.jobs = d.IntN(g.size), g.kind != autoscaled || d.oneIn(3)
 	for range g.size + 1 {
 		g.zones = append(g.zones, pick(d, "z1", "z1", "z2"))
 	}
-	g.update = fmt.Sprintf("window: %s, min_healthy_time: %s, serial: %v", pick(d, "batch", "sliding"), pick(d, "0s", "0s", "200ms"), d.oneIn(2))
+	g.update = fmt.Sprintf("window: %s, min_healthy_time: %s, serial: %v", map[bool]string{true: "sliding", false: "batch"}[g.sliding], pick(d, "0s", "0s", "200ms"), d.oneIn(2))
 	if g.kind != ownHosts {
 		g.update += ", vm_strategy: " + pick(d, "delete-create", "create-swap-delete")
 	}

@@ -46,7 +46,7 @@ func TestTheCheckerCatchesPlantedBugs(t *testing.T) {
 			}
 			faulty := write(t, bug.file, []byte(strings.Replace(source, bug.sound, bug.faulty, 1)))
 			overlay := write(t, "overlay.json", must(json.Marshal(map[string]any{"Replace": map[string]string{file: faulty}})))
-			out, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "^TestSchedules$", ".", "-schedules", "6000", "-stop-at", "1").CombinedOutput()
+			out, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-timeout", "3m", "-overlay", overlay, "-run", "^TestSchedules$", ".", "-schedules", "6000", "-stop-at", "1").CombinedOutput()
 			found := firstBreach.FindSubmatch(out)
 			if found == nil || string(found[1]) != fmt.Sprint(bug.promise) {
 				t.Fatalf("no breach of promise %d:\n%s", bug.promise, out)

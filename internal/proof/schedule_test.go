@@ -28,6 +28,9 @@ var (
 // strayTime outlasts a dead run's last request to a balancer, which no lease can fence.
 const strayTime = 4 * time.Second
 
+// mostRequests is far more than any run needs.
+const mostRequests = 50_000
+
 // perDesign is how many consecutive seeds share a manifest, which is dear to load.
 const perDesign = 8
 
@@ -101,7 +104,7 @@ type run struct {
 	number  int
 	edition *edition
 	opts    executor.Options
-	// calm says that no request of its goes astray, so it learns of a failure at once.
+	// calm says that no request of its goes astray and that it never freezes, so it learns of a failure at once.
 	calm   bool
 	result *executor.Result
 }
@@ -170,6 +173,15 @@ func (s *schedule) execute(t *loop.Task, r *run) {
 		s.events = append(s.events, told{r.number, e})
 		s.heard(e)
 	}
+	before := r.Before
+	r.Before = func(request any) {
+		if r.Requests == mostRequests {
+			s.breach(8, "run %d does not end", r.number)
+			r.Kill()
+		} else if before != nil {
+			before(request)
+		}
+	}
 	r.Run(t, func(ctx context.Context) {
 		var err error
 		if r.result, err = executor.Deploy(ctx, r.Deployment, r.opts); err != nil {
@@ -184,9 +196,13 @@ func (s *schedule) execute(t *loop.Task, r *run) {
 func (s *schedule) troubledRuns() {
 	defer s.calmDown()
 	calm, outage := s.injectFaults(), s.dice.oneIn(5)
-	for _, i := range s.fleet.Instances {
-		if outage && !s.dice.oneIn(3) {
-			i.Crash()
+	if outage {
+		// Repairs that fail are held back by the budget alone.
+		s.stepFails = func() bool { return s.dice.oneIn(4) }
+		for _, i := range s.fleet.Instances {
+			if !s.dice.oneIn(8) {
+				i.Crash()
+			}
 		}
 	}
 	var runs []*run
@@ -194,6 +210,7 @@ func (s *schedule) troubledRuns() {
 		r := s.newRun(pick(s.dice, s.design.editions[1:]...), calm)
 		r.opts.AllowDelete, r.opts.LockWait = !s.dice.oneIn(3), pick(s.dice, 0, time.Minute, time.Minute)
 		at, fate := s.dice.IntN(pick(s.dice, 40, 150, 400)), pick(s.dice, "kill", "kill", "freeze", "")
+		r.calm = calm && fate != "freeze"
 		r.Before = func(any) {
 			switch {
 			case r.Requests != at:

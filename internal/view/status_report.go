@@ -75,8 +75,8 @@ func NewStatus(deployment string, state store.State, run *Run) Status {
 		if seen, found := state.Seen[id]; found {
 			instance.Seen = &seen
 		}
-		// The record is written ahead of a drain, so it knows of one that the cache missed.
-		drained := l.Drained || record.Members[id].Drained && (!l.Exists() || !updatedBy(run, id))
+		// The record is written ahead of a drain, and may be ahead of the cache by a batch.
+		drained := l.Drained || record.Members[id].Drained && (!l.Exists() || inLatestBatch(run, id))
 		switch {
 		case !drained:
 		case inFlight[id] && l.Failure == "":
@@ -91,9 +91,10 @@ func NewStatus(deployment string, state store.State, run *Run) Status {
 	return status
 }
 
-// updatedBy says that the run finished the instance's turn.
-func updatedBy(run *Run, id string) bool {
-	return run != nil && slices.ContainsFunc(run.Instances, func(i store.RunInstance) bool { return i.ID == id && i.Status == string(executor.StatusUpdated) })
+// inLatestBatch says that the run began the instance's turn, and did not finish it.
+func inLatestBatch(run *Run, id string) bool {
+	return run != nil && slices.ContainsFunc(run.Batches, func(b store.RunBatch) bool { return slices.Contains(b.Instances, id) }) &&
+		!slices.ContainsFunc(run.Instances, func(i store.RunInstance) bool { return i.ID == id && i.Status == string(executor.StatusUpdated) })
 }
 
 func instanceStatus(id string, l *ledger.Ledger) InstanceStatus {
