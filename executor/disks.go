@@ -130,11 +130,24 @@ func Disks(ctx context.Context, d *manifest.Deployment, request DiskRequest, opt
 			r.listDisks(t)
 		case r.acquireLease(t):
 			if r.locate(t) && r.changeOrphan(t, request) && r.locate(t) {
+				if request.AttachTo != "" {
+					r.recordDisks(t)
+				}
 				r.listDisks(t)
 			}
 			r.releaseLease(t)
 		}
 	})
+}
+
+// recordDisks lets a plan that reads nothing see that a disk waits to be mounted. The whole record is on the hosts, so they are read first.
+func (r *run) recordDisks(t *loop.Task) {
+	if !r.survey(t) {
+		return
+	}
+	if err := r.commit(t); err != nil {
+		r.warn(place{}, "the change was not recorded, so only `plan --refresh` shows it: %v", err)
+	}
 }
 
 func (r *run) allDisks() map[string]sourcedDisk {
@@ -172,6 +185,8 @@ func (r *run) changeOrphan(t *loop.Task, request DiskRequest) bool {
 		return r.reject(fmt.Errorf("disk %s is not orphaned: it belongs to %s", disk.Name, disk.Instance))
 	case request.AttachTo != "" && (m == nil || m.holding == nil || m.holding.source != disk.source || m.Group.Machines.DiskMB == 0):
 		return r.reject(fmt.Errorf("%s is no instance that has a persistent_disk at this disk's provider; give its ID, as group/index", request.AttachTo))
+	case disk.Machine != "" && (m == nil || m.holding.machine == nil || m.holding.machine.Name != disk.Machine):
+		return r.reject(fmt.Errorf("disk %s is still mounted on %s, whose jobs may be using it; deploy first, which stops them and mounts its successor", disk.Name, disk.Machine))
 	}
 	question := fmt.Sprintf("Delete disk %s, and the data of %s on it?", disk.Name, disk.Instance)
 	changes := []fleet.DiskChange{{Action: fleet.DiskDelete, Disk: disk.Disk}}

@@ -59,7 +59,7 @@ func (a *app) askAndRun(cmd *cobra.Command, do operation, deployment *manifest.D
 	}
 	result, err := w.run(cmd.Context(), do, deployment, options)
 	if unasked != "" {
-		return nil, refuseUnasked("--yes to answer this: " + unasked)
+		return nil, refuseUnasked("--yes to agree to \"" + unasked + "\"")
 	}
 	return result, err
 }

@@ -58,9 +58,12 @@ func (s Style) Disks(disks []executor.Disk) string {
 	rows := [][]cell{heading("DISK", "INSTANCE", "SIZE", "AZ", "STATE")}
 	for _, d := range disks {
 		state := "not attached"
-		if d.Orphaned {
+		switch {
+		case d.Orphaned && d.Machine != "":
+			state = "orphaned, but on " + d.Machine + " until the next deploy"
+		case d.Orphaned:
 			state = "orphaned"
-		} else if d.Machine != "" {
+		case d.Machine != "":
 			state = "on " + d.Machine
 		}
 		rows = append(rows, []cell{{text: d.Name}, {text: d.Instance}, {text: fmt.Sprint(d.SizeMB, " MB")}, {text: cmp.Or(d.AZ, "-")}, {text: state}})
