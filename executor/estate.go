@@ -96,6 +96,9 @@ func (r *run) listEstate(t *loop.Task) (*estate, error) {
 			return nil, err
 		}
 	}
+	if len(sources) > 0 {
+		r.waited(place{}, PhaseMachine)
+	}
 	e.pairSubstitutes()
 	return e, nil
 }

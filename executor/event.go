@@ -63,6 +63,8 @@ const (
 	// else its group, else the run, and holds until their next event. Most waits
 	// last milliseconds. One is sent again when its last answer changes.
 	Waiting EventType = "waiting"
+	// WaitEnded ends a wait that no other event of its subject need follow soon.
+	WaitEnded EventType = "wait_ended"
 	// StepFinished follows a step, a handler or a hook that succeeded. Message is its name.
 	StepFinished     EventType = "step_finished"
 	Drained          EventType = "drained"

@@ -170,6 +170,7 @@ func (r *run) createMachine(t *loop.Task, m *member, request fleet.Create) (*mem
 			}
 			newcomer.unreachable = nil
 		}
+		r.waited(m.place(), PhaseMachine)
 	}
 	return newcomer, nil
 }

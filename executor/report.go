@@ -38,6 +38,8 @@ func (r *run) waiting(at place, phase Phase, deadline time.Time, format string, 
 	r.tell(at, Event{Type: Waiting, Phase: phase, Deadline: deadline, Message: "waiting for " + fmt.Sprintf(format, args...)})
 }
 
+func (r *run) waited(at place, phase Phase) { r.tell(at, Event{Type: WaitEnded, Phase: phase}) }
+
 // progress returns a way to announce a polled wait, which speaks only when it has news.
 func (r *run) progress(at place, deadline time.Time) func(phase Phase, format string, args ...any) {
 	last := ""

@@ -45,6 +45,7 @@ func (r *run) stageMember(t *loop.Task, m *member, work []planner.JobWork) *Fail
 		if _, err := change(r, t, m.place(), PhaseStage, m.host.Stage, fleet.Stage{Fence: r.lease.fence, Slot: m.slot, Steps: steps}); err != nil {
 			return r.failure(m.place(), PhaseStage, "upload: %v", err)
 		}
+		r.waited(m.place(), PhaseStage)
 	}
 	m.staged = true
 	return nil
@@ -65,6 +66,7 @@ func (r *run) awaitEarlierStep(t *loop.Task, m *member) *Failure {
 	if err := r.read(t, m, fleet.Read{Slot: m.slot}); err != nil {
 		return r.failure(m.place(), PhaseStage, "%v", err)
 	}
+	r.waited(m.place(), PhaseStage)
 	return nil
 }
 

@@ -103,6 +103,7 @@ func (r *run) readFleet(t *loop.Task) {
 		read++
 	})
 	stopAnnouncing(t)
+	r.waited(place{}, PhasePreflight)
 	r.surveyedAt = t.Now()
 }
 
