@@ -57,6 +57,9 @@ func (r *run) hostProblems() (failures []*Failure) {
 					withHint("if it has gone for good, --skip-unreachable drains it and forgets it")
 			case m.unreachable != nil && r.opts.SkipUnreachable && m.choice != roster.Excluded:
 				r.warnOnce(m.place(), "skipped: %v", m.unreachable)
+			case m.unreachable != nil && m.holding != nil:
+				problem = r.failure(m.place(), PhasePreflight, "%v", m.unreachable).
+					withHint("mend it, rebuild it with --recreate --instances %s, leave it out with --exclude, or go on with --skip-unreachable", m.id)
 			case m.unreachable != nil:
 				problem = r.failure(m.place(), PhasePreflight, "%v", m.unreachable).
 					withHint("mend it, leave it out with --exclude, or go on with --skip-unreachable")

@@ -1,0 +1,34 @@
+package executor_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fleetplan/fleetplan/executor"
+	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/internal/sim"
+)
+
+func TestADeadMachineIsRebuiltAsTheRefusalAdvises(t *testing.T) {
+	err := sim.Run(func(task *loop.Task, fleet *sim.Fleet) {
+		s := &story{T: t, Fleet: fleet, task: task, text: cluster("small")}
+		s.Cloud.KeepsAddresses = true
+		s.deploy("1").expect(executor.Succeeded)
+		dead := s.instance("0").Machine()
+		s.Unreachable = func(host string) bool { return host == dead }
+		if hint := s.deploy("1").expect(executor.Refused).result.Failures[0].Hint; !strings.Contains(hint, "--recreate --instances zk/0") {
+			t.Errorf("the hint is %q", hint)
+		}
+
+		run := s.command("1")
+		run.opts.Recreate, run.opts.Instances = true, []string{"zk/0"}
+		run.deploy().expect(executor.Succeeded).expectBatches(1)
+		if machines := s.Cloud.Machines(); len(machines) != 3 || slices.Contains(machines, dead) {
+			t.Errorf("machines: %v", machines)
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
