@@ -43,6 +43,7 @@ func Compile(want *manifest.Deployment, have Snapshot, opts Options) (*Plan, err
 		return nil, err
 	}
 	c.warnOfRename(plan)
+	c.warnOfNothingToRecreate()
 	plan.Warnings = c.warnings
 	plan.Digest = digestOf(plan)
 	return plan, nil

@@ -92,6 +92,13 @@ func TestWarnings(t *testing.T) {
 	})
 }
 
+func TestRecreatingPlainHostsIsWarnedOf(t *testing.T) {
+	hosts := loadGroups(t, groupOf("web", "a", appJob))
+	wantEqual(t, "warnings", compile(t, hosts, deployed(t, hosts), planner.Options{Recreate: true}).Warnings, []string{
+		"--recreate does nothing, since no provider makes these hosts; --restart runs their handlers",
+	})
+}
+
 func TestStepLabels(t *testing.T) {
 	release := func(version string) *manifest.Deployment {
 		return loadGroups(t, `{name: web, hosts: [a, b], jobs: [{name: app, version: "`+version+`", steps: [

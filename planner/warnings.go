@@ -63,6 +63,14 @@ func (c *compiler) warnOfCurrentMachine(instance manifest.Instance) {
 	}
 }
 
+// warnOfNothingToRecreate explains a --recreate that has no effect.
+func (c *compiler) warnOfNothingToRecreate() {
+	made := func(g *manifest.Group) bool { return g.Machines != nil && !g.Errand }
+	if c.opts.Recreate && !slices.ContainsFunc(c.want.Groups, made) {
+		c.warnf("--recreate does nothing, since no provider makes these hosts; --restart runs their handlers")
+	}
+}
+
 // warnOfRename speaks up where one whole group is deleted and another is created.
 func (c *compiler) warnOfRename(plan *Plan) {
 	for _, added := range plan.Groups {
