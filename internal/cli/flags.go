@@ -164,6 +164,8 @@ func atMost(n int) cobra.PositionalArgs {
 		extra, hint := args[n], ""
 		switch {
 		case cmd.Flags().Lookup("ops-file") == nil:
+		case cmd.Flags().Changed("shuffle") && strings.Trim(extra, "0123456789") == "":
+			hint = "; a seed is written as --shuffle=" + extra
 		case strings.Contains(extra, "="):
 			hint = "; each variable needs its own -v"
 		default:
