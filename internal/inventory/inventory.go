@@ -72,7 +72,7 @@ func Parse(name string, data []byte) (*Inventory, error) {
 	if strings.HasPrefix(string(text), vaultMark) {
 		return nil, diag.Errorf(inv.pos(1), "the inventory is encrypted with Ansible Vault; %s", throughAnsible)
 	}
-	switch extension := filepath.Ext(name); extension {
+	switch extension := strings.ToLower(filepath.Ext(name)); extension {
 	case ".json":
 		return ParseJSON(name, data)
 	case ".yml", ".yaml", "":

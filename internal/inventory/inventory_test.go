@@ -88,6 +88,7 @@ func TestErrors(t *testing.T) {
 		{"h.ini", "[wbe]\na\n", `h.ini has no group "web"; did you mean "wbe"?`},
 		{"h.ini", "a\n[web]\n", `group "web" has no hosts (h.ini:2)`},
 		{"h.yml", "web:\n  hosts:\n  - a\n", "h.yml:3: hosts must be a map, not a list"},
+		{"h.YML", "web:\n  hosts:\n  - a\n", "h.YML:3: hosts must be a map, not a list"},
 		{"hosts", "web:\n\thosts:\n", "hosts:2: invalid YAML: this line is indented with a tab"},
 		{"h.yml", "plugin: aws_ec2\n", "h.yml:1: this file configures an inventory plugin"},
 		{"hosts", "$ANSIBLE_VAULT;1.1;AES256\n6162\n", "hosts:1: the inventory is encrypted"},
