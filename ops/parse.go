@@ -74,6 +74,7 @@ func decodeAll(text []byte) ([]*yaml.Node, error) {
 var (
 	libraryPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
+	pastedSpace   = regexp.MustCompile(`^[ -]*([\w.-]+:)?\x{A0}`)
 )
 
 func syntaxProblem(name string, text []byte, err error) *Problem {
@@ -92,6 +93,10 @@ func syntaxProblem(name string, text []byte, err error) *Problem {
 	switch {
 	case tabIndent.Match(lineAt(text, pos.Line)):
 		cause = "this line is indented with a tab; YAML allows only spaces"
+	case bytes.HasPrefix(lineAt(text, pos.Line), []byte("```")):
+		cause = "this line is a Markdown code fence; remove it"
+	case pastedSpace.Match(lineAt(text, pos.Line)), pastedSpace.Match(lineAt(text, pos.Line-1)):
+		cause += "; this line or the one before has a no-break space (U+00A0) where YAML needs a plain one"
 	case strings.HasPrefix(cause, "unknown anchor"):
 		// The library quotes the name, which may be an unquoted password.
 		cause = "an alias names no earlier anchor of this file; if the value is text that starts with *, quote it"

@@ -37,6 +37,15 @@ func expect[T any](t *testing.T, got, want T) {
 	}
 }
 
+func TestPastedTextIsNamed(t *testing.T) {
+	expect(t, outcome(Parse("m.yml", []byte("```yaml\na: 1\n```\n"))), "m.yml:1: invalid YAML: this line is a Markdown code fence; remove it")
+	for _, text := range []string{"a:\u00a01\nb: 2\n", "a: 1\nb:\u00a02\nc: 3\n"} {
+		if got := outcome(Parse("m.yml", []byte(text))); !strings.Contains(got, "no-break space") {
+			t.Errorf("%q: %s", text, got)
+		}
+	}
+}
+
 func TestParseErrorsGiveTheLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: 1\nb:\n\tc: 1\n":               "m.yml:3: invalid YAML: this line is indented with a tab; YAML allows only spaces",
