@@ -43,7 +43,7 @@ func (u *turn) recordFailure(t *loop.Task, failure *Failure) {
 func (u *turn) write(t *loop.Task, phase Phase, write fleet.Write, entries ...ledger.Entry) *Failure {
 	write.Fence, write.Slot, write.Lines = u.lease.fence, u.slot, ledger.Lines(entries...)
 	// A step syncs the journal before it changes anything, so a turn's opening can wait for that. A pool or a provider does not.
-	write.Deferred = len(entries) > 0 && entries[0].Begin != nil && len(u.seats) == 0 && u.holding == nil && !u.work.Deletes()
+	write.Deferred = write.Deferred || len(entries) > 0 && entries[0].Begin != nil && len(u.seats) == 0 && u.holding == nil && !u.work.Deletes()
 	if u.logsIn {
 		if _, err := change(u.run, t, u.place(), phase, u.host.Write, write); err != nil {
 			return u.failure(u.place(), phase, "its ledger cannot be written: %v", err)

@@ -297,7 +297,7 @@ func (m *member) standing() roster.Standing {
 	for _, j := range m.jobs {
 		switch {
 		case j.health == nil:
-		case m.ledger.Job(j.Name).Applied != nil:
+		case m.ledger.Job(j.Name).Applied != nil || m.ledger.Unfinished:
 			return roster.Broken
 		case !vouchedFor:
 			standing = roster.Unproven

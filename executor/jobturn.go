@@ -108,7 +108,8 @@ func (j *jobTurn) apply(t *loop.Task) *Failure {
 	if failure := j.flush(t, true); failure != nil {
 		return j.force(t, failure)
 	}
-	return j.write(t, PhaseRecord, fleet.Write{}, ledger.Entry{Job: j.job.Name, Applied: j.applied(j.job)})
+	// The end of the turn syncs it. A power cut before that leaves a turn that is unfinished either way.
+	return j.write(t, PhaseRecord, fleet.Write{Deferred: true}, ledger.Entry{Job: j.job.Name, Applied: j.applied(j.job)})
 }
 
 // lastChance says that a repair's handlers belong at this flush, since the steps
