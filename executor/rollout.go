@@ -185,7 +185,11 @@ func (g *rollout) stage(t *loop.Task, turns []*turn) {
 		if g.over() {
 			return
 		}
-		if failure := g.stageFor(t, u.member, u.work); failure != nil {
+		failure := g.stageFor(t, u.member, u.work)
+		if u.Host.Pending {
+			failure = g.failure(u.place(), PhaseMachine, "the provider no longer lists its machine")
+		}
+		if failure != nil {
 			g.dequeue([]*turn{u})
 			g.land(u, failure)
 		}
@@ -200,15 +204,15 @@ func (g *rollout) repairsFirst() {
 	head := *g.queue[0]
 	var repairs, others []*turn
 	for _, u := range g.queue {
-		if !u.batch.Repair && !u.work.Passive() && u.batch.Kind != planner.DeleteBatch && u.standing() == roster.Broken {
+		if u.work.Passive() || u.batch.Kind == planner.DeleteBatch || u.standing() != roster.Broken {
+			others = append(others, u)
+			continue
+		}
+		if !u.batch.Repair || len(others) > 0 {
 			u.batch, u.number = head.batch, head.number
 			u.batch.Repair, u.batch.Zone = true, ""
 		}
-		if u.batch.Repair && (len(others) == 0 || u.standing() == roster.Broken) {
-			repairs = append(repairs, u)
-		} else {
-			others = append(others, u)
-		}
+		repairs = append(repairs, u)
 	}
 	g.queue = append(repairs, others...)
 }
