@@ -27,6 +27,7 @@ linters:
         - authorization
         - authorized
         - canceled
+        - signaled
         - color
         - marshaled
         - marshaling

@@ -89,7 +89,7 @@ func (g *rollout) withinCapacity(t *loop.Task, turns []*turn) (allowed []*turn) 
 			allowed = append(allowed, u)
 		case len(broken) > g.plan.MaxFailures:
 			obstacle = cmp.Or(obstacle, fmt.Sprintf("%s cannot be taken out while more than max_failures (%d) others are broken: %s", u.name, g.plan.MaxFailures, list(broken)))
-		case u.member.departed && floorHolds, !u.member.departed && capacity.Take(standing):
+		case u.departed && floorHolds, !u.departed && capacity.Take(standing):
 			allowed = append(allowed, u)
 		default:
 			obstacle = cmp.Or(obstacle, fmt.Sprintf("%s cannot be taken out without leaving fewer than min_available (%d) in service; out: %s", u.name, g.plan.MinAvailable, list(out)))

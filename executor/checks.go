@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
@@ -41,6 +43,19 @@ func (r *run) probe(t *loop.Task, m *member, probe fleet.Probe) answer {
 	return a
 }
 
+const withheld = "(withheld: it may hold a secret that was not given)"
+
+var versionLike = regexp.MustCompile(`^v?\d{1,4}(\.\d{1,6}){0,3}(-[a-z]+\.?\d*)?$`)
+
+// probeJob keeps only the status of an answer that may hold a secret which this run cannot mask.
+func (r *run) probeJob(t *loop.Task, m *member, j *job, probe fleet.Probe) answer {
+	a := r.probe(t, m, probe)
+	if status, _, more := strings.Cut(a.Said, ": "); more && r.lacksSecrets(j) {
+		a.Said = status + " " + withheld
+	}
+	return a
+}
+
 func (f *Failure) withAnswer(a answer) *Failure {
 	f.Probe = &FailedProbe{RanOn: a.ranOn, Asked: a.Asked, Answer: a.Said}
 	return f
@@ -49,7 +64,7 @@ func (f *Failure) withAnswer(a answer) *Failure {
 // checkHealth returns the first of the checks that fails.
 func (r *run) checkHealth(t *loop.Task, m *member, j *job, checks []manifest.Check) *Failure {
 	for _, check := range checks {
-		if a := r.probe(t, m, fleet.Probe{Check: check, Env: j.env}); !a.OK {
+		if a := r.probeJob(t, m, j, fleet.Probe{Check: check, Env: j.env}); !a.OK {
 			return r.failure(m.place().in(j), PhaseWatch, "%s: %s", firstLine(a.Asked), firstLine(a.Said)).withAnswer(a)
 		}
 	}
@@ -63,12 +78,15 @@ func (r *run) checkVersion(t *loop.Task, m *member, j *job, live *manifest.LiveV
 		return nil
 	}
 	at := m.place().in(j)
-	a := r.probe(t, m, fleet.Probe{Check: live.Check, Env: j.env, Extract: &live.Extract})
+	a := r.probeJob(t, m, j, fleet.Probe{Check: live.Check, Env: j.env, Extract: &live.Extract})
 	if !a.OK {
 		return r.failure(at, PhaseLiveVersion, "the live version cannot be read: %s", firstLine(a.Said)).withAnswer(a)
 	}
 	j.version = new(firstLine(r.deployment.Mask(a.Value)))
 	if a.Value != live.Expect {
+		if r.lacksSecrets(j) && !versionLike.MatchString(a.Value) {
+			j.version = new(withheld)
+		}
 		return r.failure(at, PhaseLiveVersion, "the live version is %q, not %q", *j.version, live.Expect).withAnswer(a)
 	}
 	return nil

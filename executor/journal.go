@@ -183,18 +183,8 @@ func (r *run) cacheMember(m *member) {
 	case m.probedAt.IsZero():
 		seen.At = r.surveyedAt
 	}
-	// A secret that was not given cannot be masked, so an unexpected answer of a job that uses it is not kept.
 	for _, f := range r.notRunning(m.asApplied()) {
-		if j := m.job(f.Job); j != nil && r.lacksSecrets(j) {
-			f.Message = "it fails a check; `fleetplan verify` shows the answer"
-		}
 		seen.Problem = cmp.Or(seen.Problem, f.Message)
-	}
-	for _, j := range m.jobs {
-		applied := m.ledger.Job(j.Name).Applied
-		if j.wrongVersion != nil && r.lacksSecrets(j) && (applied == nil || seen.Versions[j.Name] != applied.Version) {
-			delete(seen.Versions, j.Name)
-		}
 	}
 	r.cache[m.id], r.seen[m.id] = m.ledger.Cached(), seen
 }

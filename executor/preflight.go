@@ -67,7 +67,8 @@ func (r *run) hostProblems() (failures []*Failure) {
 				problem = r.failure(m.place(), PhasePreflight, "its ledger is in %s, but the manifest now puts it in %s", m.reading.MovedFrom, m.facts.Root).
 					withHint("move it by running this on the host: %s", m.reading.MoveCommand)
 			}
-			if problem != nil && (m.choice == roster.Excluded || r.automaticRollback()) {
+			// A rollback on failure goes on without a host that the release has taken down, but not without a balancer.
+			if problem != nil && (m.choice == roster.Excluded || r.automaticRollback() && r.manages(g.Group)) {
 				r.warnOnce(m.place(), "left out, and cannot be read: %s", problem.Message)
 			} else if problem != nil {
 				failures = append(failures, problem)

@@ -94,7 +94,9 @@ func (r *run) noteMembers() {
 			// Where a ledger will say what became of the intent, one write serves the whole rollout.
 			m.drainIntended = !entry.Drained && m.hasWork && len(m.seats) > 0 && m.ledger.Exists() && m.holding == nil && !r.opts.SkipDrain
 			entry.Drained = entry.Drained || m.drainIntended
-			delete(r.record.Retired, id)
+			if !m.Host.Pending && !slices.ContainsFunc(m.seats, func(s *seat) bool { return !s.balancer.readable() || !s.inService() }) {
+				delete(r.record.Stranded, id)
+			}
 			if len(m.jobs) == 0 {
 				return
 			}
@@ -118,9 +120,9 @@ func (r *run) markDrained(m *member, drained bool) {
 func (r *run) drainedByUs(m *member) bool {
 	entry := r.record.Members[m.id]
 	if m.ledger.Exists() && entry.Creating == nil {
-		return m.ledger.Drained
+		return m.ledger.Drained || r.record.Stranded[m.id]
 	}
-	return m.ledger.Drained || entry.Drained && !m.drainIntended || r.record.Retired[m.id]
+	return m.ledger.Drained || entry.Drained && !m.drainIntended || r.record.Stranded[m.id]
 }
 
 func (r *run) intendDrain(m *member) {
@@ -133,7 +135,7 @@ func (r *run) intendDrain(m *member) {
 // strike takes a member off the record.
 func (r *run) strike(m *member) {
 	if r.record.Members[m.id].Drained && (m.holding == nil || !m.holding.autoscaled()) {
-		r.record.Retired[m.id] = true
+		r.record.Stranded[m.id] = true
 	}
 	delete(r.record.Members, m.id)
 }

@@ -143,3 +143,29 @@ func TestIndexesAreKeptForLifeWithNoState(t *testing.T) {
 		s.expectNames("restarted", restarted, "a")
 	})
 }
+
+func TestADrainOnABalancerThatWasSkippedStaysOurs(t *testing.T) {
+	simulate(t, shop{}, func(s *story) {
+		s.misbehave(sim.Behaviour{NeverHealthy: true}, "web01")
+		s.deploy("2").expect(executor.RolloutFailed)
+
+		s.Behave, s.Unreachable = nil, func(host string) bool { return host == "lb2" }
+		run := s.command("2")
+		run.opts.SkipUnreachable = true
+		run.deploy().expect(executor.WorkLeft)
+		s.expectNames("drained", (*sim.Instance).Drained, "web01")
+
+		s.Unreachable = nil
+		s.deploy("2").expect(executor.Succeeded).expectBatches(1)
+		s.expectAllServe("2")
+	})
+}
+
+func TestSelectingOnlyABalancerRunsNoHook(t *testing.T) {
+	simulate(t, shop{top: hooks}, func(s *story) {
+		run := s.command("2")
+		run.opts.Instances = []string{"lb"}
+		run.deploy().expect(executor.Succeeded)
+		s.expectHookRuns(0, 0)
+	})
+}

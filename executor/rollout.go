@@ -214,7 +214,7 @@ func (g *rollout) repairsFirst() {
 		}
 		repairs = append(repairs, u)
 	}
-	g.queue = append(repairs, others...)
+	g.queue = slices.Concat(repairs, others)
 }
 
 // recordDrains writes the intent to drain to the anchors, ahead of the drain.

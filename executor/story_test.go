@@ -175,12 +175,11 @@ func (c *command) expect(outcome executor.Outcome) *command {
 	return c
 }
 
-func (c *command) expectSaid(text string) *command {
+func (c *command) expectSaid(text string) {
 	c.story.Helper()
 	if log := c.log(); !strings.Contains(log, text) {
 		c.story.Errorf("the run did not say %q:\n%s", text, log)
 	}
-	return c
 }
 
 // expectBatches compares the sizes of the batches as they really left.

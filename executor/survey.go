@@ -104,6 +104,9 @@ func (r *run) readFleet(t *loop.Task) {
 	})
 	stopAnnouncing(t)
 	r.waited(place{}, PhasePreflight)
+	for _, m := range r.managed {
+		m.wrecked = false // What a failed turn left has now been seen.
+	}
 	r.surveyedAt = t.Now()
 }
 

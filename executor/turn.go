@@ -29,6 +29,8 @@ type turn struct {
 	// restarted says that a step changed something, so that the watch times a start-up.
 	restarted   bool
 	readdressed bool
+	// foundDrained says that an earlier turn had left the instance drained.
+	foundDrained bool
 }
 
 type ending int
@@ -47,7 +49,7 @@ func (u *turn) take(t *loop.Task) (ending, *Failure) {
 	if u.work.Passive() {
 		return concluded, u.adopt(t)
 	}
-	u.logsIn = u.logsIn && u.unreachable == nil
+	u.logsIn, u.foundDrained = u.logsIn && u.unreachable == nil, u.ledger.Drained || u.record.Stranded[u.id]
 	held, failure := u.holdHost(t)
 	switch {
 	case failure != nil:
@@ -237,13 +239,30 @@ func (u *turn) enable(t *loop.Task) *Failure {
 	failure := eachSeat(t, u.member, u.enableSeat)
 	if failure == nil {
 		u.tell(u.place(), Event{Type: Enabled})
-	} else if u.ledger.Drained {
+		return u.noteStranded(t)
+	}
+	if u.ledger.Drained {
 		// Otherwise it would come back by itself later, or serve behind only some of its balancers.
 		if again := eachSeat(t, u.member, u.drain); again != nil && !u.lease.lost {
 			u.warn(u.place(), "could not be drained again: %s", again.Message)
 		}
 	}
 	return failure
+}
+
+// noteStranded remembers that a balancer which is left out may still have the instance drained from an earlier turn.
+func (u *turn) noteStranded(t *loop.Task) *Failure {
+	if !slices.ContainsFunc(u.seats, func(s *seat) bool { return s.balancer.leftOut() }) {
+		delete(u.record.Stranded, u.id)
+		return nil
+	}
+	if u.foundDrained {
+		u.record.Stranded[u.id] = true
+	}
+	if err := u.commit(t); err != nil {
+		return u.failure(u.place(), PhaseRecord, "%v", err)
+	}
+	return nil
 }
 
 func (u *turn) adopt(t *loop.Task) *Failure {

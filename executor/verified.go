@@ -29,7 +29,7 @@ func (r *run) recordOutcome(t *loop.Task) {
 	case r.deleting && complete && len(r.opts.Instances)+len(r.opts.Exclude) == 0:
 		fresh := ledger.NewRecord()
 		fresh.Epoch, fresh.Serial, fresh.Revision = r.record.Epoch, r.record.Serial, r.record.Revision
-		fresh.Retired, r.record = r.record.Retired, fresh
+		fresh.Stranded, r.record = r.record.Stranded, fresh
 	case complete && !r.deleting:
 		r.recordSuccess()
 	case r.outcome == RolloutFailed:

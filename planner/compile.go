@@ -38,7 +38,10 @@ func Compile(want *manifest.Deployment, have Snapshot, opts Options) (*Plan, err
 		plan.Groups = append(plan.Groups, planned)
 	}
 	c.planDeletions(plan)
-	plan.Hooks = c.dueHooks("", want.Before, want.After)
+	// A selection of hosts that have no jobs is no reason to migrate.
+	if c.selectsAnyManaged || len(opts.Instances) == 0 {
+		plan.Hooks = c.dueHooks("", want.Before, want.After)
+	}
 	if plan.Followers, err = c.followers(plan, indexes); err != nil {
 		return nil, err
 	}
@@ -51,14 +54,15 @@ func Compile(want *manifest.Deployment, have Snapshot, opts Options) (*Plan, err
 
 type compiler struct {
 	// want is unplaced with the machines that the fleet has.
-	unplaced, want *manifest.Deployment
-	have           Snapshot
-	opts           Options
-	selection      roster.Selection
-	renderer       *manifest.Renderer
-	departed       map[string]bool
-	scopes         map[string]*scope
-	warnings       []string
+	unplaced, want    *manifest.Deployment
+	have              Snapshot
+	opts              Options
+	selection         roster.Selection
+	renderer          *manifest.Renderer
+	departed          map[string]bool
+	scopes            map[string]*scope
+	warnings          []string
+	selectsAnyManaged bool
 }
 
 func (c *compiler) selected(id string) bool {
@@ -97,7 +101,7 @@ func (c *compiler) group(group *manifest.Group) (Group, error) {
 			}
 			continue
 		}
-		anySelected = true
+		anySelected, c.selectsAnyManaged = true, c.selectsAnyManaged || len(jobs) > 0 || group.Machines != nil
 		if work := workFor(instance, jobs, state, c.opts); len(work.Reasons) > 0 {
 			candidates = append(candidates, candidate{work: work, standing: standing, zone: instance.Host.AZ, rank: c.selection.Rank(id), lot: c.lot(id)})
 			steps.add(work, jobs, state)

@@ -38,7 +38,7 @@ func (p *Problem) Error() string {
 	if p.File == "" {
 		return p.Message
 	}
-	return p.Pos.String() + ": " + p.Message
+	return p.String() + ": " + p.Message
 }
 
 // List gathers problems, so that all are reported together. The zero value is empty.

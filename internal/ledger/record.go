@@ -28,8 +28,9 @@ type Record struct {
 	Irreversible *Irreversible `json:"irreversible,omitempty"`
 
 	Members map[string]Member `json:"members,omitempty"`
-	// Retired names the instances that were deleted and whose servers were left drained, should they come back.
-	Retired map[string]bool `json:"retired,omitempty"`
+	// Stranded names the instances that fleetplan left drained where no ledger says so:
+	// they were deleted, or returned while a balancer was out of reach.
+	Stranded map[string]bool `json:"stranded,omitempty"`
 	// Hooks are by ID.
 	Hooks    map[string]Hook `json:"hooks,omitempty"`
 	Restart  *Request        `json:"restart,omitempty"`
@@ -106,7 +107,7 @@ type Start struct {
 func NewRecord() *Record {
 	return &Record{
 		Format: Format, Members: map[string]Member{}, Hooks: map[string]Hook{},
-		Retired: map[string]bool{}, Canaries: map[string]bool{}, Forming: map[string]bool{}, Paused: map[string]bool{}, Starts: map[string][]Start{},
+		Stranded: map[string]bool{}, Canaries: map[string]bool{}, Forming: map[string]bool{}, Paused: map[string]bool{}, Starts: map[string][]Start{},
 	}
 }
 

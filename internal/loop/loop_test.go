@@ -19,8 +19,8 @@ func virtually(t *testing.T, main func(*Task)) {
 func TestEachKeepsToItsLimit(t *testing.T) {
 	var ends []string
 	virtually(t, func(task *Task) {
-		Each(task, []time.Duration{5, 1, 1, 4}, 2, func(task *Task, seconds time.Duration) {
-			task.Sleep(seconds * time.Second)
+		Each(task, []int{5, 1, 1, 4}, 2, func(task *Task, seconds int) {
+			task.Sleep(time.Duration(seconds) * time.Second)
 			ends = append(ends, fmt.Sprintf("%d at %d", seconds, task.Now().Unix()))
 		})
 	})
@@ -49,8 +49,8 @@ func TestSharedWorkBeginsAfterEachCall(t *testing.T) {
 	virtually(t, func(task *Task) {
 		var shared Shared
 		var began []int64
-		Each(task, []time.Duration{0, 1, 2, 3}, 4, func(task *Task, delay time.Duration) {
-			task.Sleep(delay * time.Second)
+		Each(task, []int{0, 1, 2, 3}, 4, func(task *Task, delay int) {
+			task.Sleep(time.Duration(delay) * time.Second)
 			_ = shared.Do(task, func() error {
 				began = append(began, task.Now().Unix())
 				task.Sleep(10 * time.Second)
