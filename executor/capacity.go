@@ -85,8 +85,13 @@ func (g *rollout) withinCapacity(t *loop.Task, turns []*turn) (allowed []*turn) 
 		switch {
 		case g.busyHosts[u.machine] || slices.ContainsFunc(allowed, func(other *turn) bool { return other.machine == u.machine }):
 			busy = u
-		case u.work.Passive() || standing == roster.Broken || g.dismantling():
+		case u.work.Passive() || standing == roster.Broken && !u.mayBeServing() || g.dismantling():
 			allowed = append(allowed, u)
+		case standing == roster.Broken && len(broken) <= g.plan.MaxFailures+1 && capacity.Working >= capacity.Floor:
+			// It counts as out already, and the others keep the limits without it.
+			allowed = append(allowed, u)
+		case standing == roster.Broken:
+			obstacle = cmp.Or(obstacle, fmt.Sprintf("%s cannot be asked whether it is serving, and too few others are to do without it; out: %s", u.name, list(out)))
 		case len(broken) > g.plan.MaxFailures:
 			obstacle = cmp.Or(obstacle, fmt.Sprintf("%s cannot be taken out while more than max_failures (%d) others are broken: %s", u.name, g.plan.MaxFailures, list(broken)))
 		case u.departed && floorHolds, !u.departed && capacity.Take(standing):

@@ -104,7 +104,9 @@ type job struct {
 	unstoppable bool
 	// health is the failing check, and wrongVersion how the live version is wrong.
 	health, wrongVersion *Failure
-	version              *string
+	// unheard says that the failing check could not even be asked.
+	unheard bool
+	version *string
 }
 
 // manages says that the run looks after the group's instances, and does not merely know their names.
@@ -304,4 +306,11 @@ func (m *member) standing() roster.Standing {
 		}
 	}
 	return standing
+}
+
+// mayBeServing says that all that is wrong with the member is that its checks could not be asked.
+func (m *member) mayBeServing() bool {
+	failing := slices.DeleteFunc(slices.Clone(m.jobs), func(j *job) bool { return j.health == nil })
+	return len(failing) > 0 && !m.wrecked && !slices.ContainsFunc(failing, func(j *job) bool { return !j.unheard }) &&
+		!slices.ContainsFunc(m.seats, func(s *seat) bool { return !s.inService() })
 }

@@ -22,7 +22,8 @@ const secondLook = 250 * time.Millisecond
 // answer is a probe's result, masked, and where it ran. A host that cannot be asked is a failed answer.
 type answer struct {
 	fleet.Answer
-	ranOn string
+	ranOn   string
+	unheard bool
 }
 
 func (r *run) probe(t *loop.Task, m *member, probe fleet.Probe) answer {
@@ -31,9 +32,9 @@ func (r *run) probe(t *loop.Task, m *member, probe fleet.Probe) answer {
 	firstAnswer := func(ctx context.Context, probe fleet.Probe) (answer, error) {
 		reply, from, err := fleet.FirstAnswer(ctx, hosts, probe)
 		if err != nil {
-			return answer{fleet.Answer{Asked: "nothing, for want of a connection", Said: err.Error()}, probe.Check.RunOn}, err
+			return answer{fleet.Answer{Asked: "nothing, for want of a connection", Said: err.Error()}, probe.Check.RunOn, true}, err
 		}
-		return answer{reply, runners[from].name}, nil
+		return answer{reply, runners[from].name, false}, nil
 	}
 	a, err := loop.Call(t, firstAnswer, probe)
 	if errors.Is(err, fleet.ErrLost) {
@@ -65,6 +66,7 @@ func (f *Failure) withAnswer(a answer) *Failure {
 func (r *run) checkHealth(t *loop.Task, m *member, j *job, checks []manifest.Check) *Failure {
 	for _, check := range checks {
 		if a := r.probeJob(t, m, j, fleet.Probe{Check: check, Env: j.env}); !a.OK {
+			j.unheard = a.unheard
 			return r.failure(m.place().in(j), PhaseWatch, "%s: %s", firstLine(a.Asked), firstLine(a.Said)).withAnswer(a)
 		}
 	}
