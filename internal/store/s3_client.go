@@ -32,7 +32,8 @@ const (
 
 	s3Attempts       = 4
 	s3ConnectTimeout = 5 * time.Second
-	s3AnswerTimeout  = 10 * time.Second
+	// s3AnswerTimeout is long, since some servers make conditional writes to one key take turns, a second apart.
+	s3AnswerTimeout = 30 * time.Second
 	// s3OperationTimeout leaves time for a large revision on a slow link.
 	s3OperationTimeout = 2 * time.Minute
 )

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -12,6 +13,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 )
 
 // S3Bucket is the bucket that StartS3 makes.
@@ -64,13 +69,35 @@ func StartS3(t testing.TB) *S3 {
 	// A file that is put through the filer makes the bucket, and its volumes.
 	first := fmt.Sprintf("http://127.0.0.1:%d/buckets/%s/ready", port+2, S3Bucket)
 	err := poll("SeaweedFS", func() bool {
-		return statusOf(http.MethodGet, s3.URL, "") == http.StatusForbidden && statusOf(http.MethodPut, first, "ready") == http.StatusCreated
+		return statusOf(http.MethodGet, s3.URL, "") == http.StatusForbidden && statusOf(http.MethodPut, first, "ready") == http.StatusCreated && s3.overwrites()
 	})
 	if err != nil {
 		stop()
 		t.Fatalf("%v\n%s", err, &log)
 	}
 	return s3
+}
+
+// overwrites says whether conditional writes work. SeaweedFS stalls them for its first 15 s or so.
+func (s *S3) overwrites() bool {
+	const unsigned = "UNSIGNED-PAYLOAD"
+	tag := ""
+	for range 2 {
+		request, _ := http.NewRequest(http.MethodPut, s.URL+"/"+S3Bucket+"/conditional", strings.NewReader("ready")) // The URL is our own.
+		if request.Header.Set("X-Amz-Content-Sha256", unsigned); tag != "" {
+			request.Header.Set("If-Match", tag)
+		}
+		credentials := aws.Credentials{AccessKeyID: s3KeyID, SecretAccessKey: s3Secret}
+		if v4.NewSigner().SignHTTP(context.Background(), credentials, request, unsigned, "s3", "us-east-1", time.Now()) != nil {
+			return false
+		}
+		answer, err := (&http.Client{Timeout: Patience}).Do(request)
+		if err != nil || answer.Body.Close() != nil || answer.StatusCode != http.StatusOK {
+			return false
+		}
+		tag = answer.Header.Get("ETag")
+	}
+	return true
 }
 
 func statusOf(method, address, body string) int {
