@@ -39,7 +39,7 @@ func (g *rollout) refresh(t *loop.Task) bool {
 }
 
 // toProbe picks whose health to look at. In a large group that is those
-// updated last, where a bad release shows first, and those not seen for longest.
+// updated last, where a bad release shows first, and the rest in turn.
 func (g *rollout) toProbe() []*member {
 	members := slices.DeleteFunc(slices.Clone(g.group.members), func(m *member) bool {
 		return m.inFlight || m.wrecked || !m.logsIn || m.unreachable != nil || m.problem != nil
@@ -47,13 +47,19 @@ func (g *rollout) toProbe() []*member {
 	if len(members) <= maxProbed {
 		return members
 	}
-	slices.SortStableFunc(members, func(a, b *member) int { return b.returnedAt.Compare(a.returnedAt) })
-	recent := slices.IndexFunc(members[:maxProbed/2], func(m *member) bool { return m.returnedAt.IsZero() })
-	if recent < 0 {
-		recent = maxProbed / 2
+	var recent, others []*member
+	for _, m := range members {
+		if m.landing == 0 || g.landings-m.landing >= maxProbed/2 || len(recent) == maxProbed/2 {
+			others = append(others, m)
+		} else {
+			recent = append(recent, m)
+		}
 	}
-	slices.SortStableFunc(members[recent:], func(a, b *member) int { return a.probedAt.Compare(b.probedAt) })
-	return members[:maxProbed]
+	for len(recent) < maxProbed {
+		g.probeCursor = (g.probeCursor + 1) % len(others)
+		recent = append(recent, others[g.probeCursor])
+	}
+	return recent
 }
 
 // withinCapacity returns the turns that may start without too many being out.

@@ -87,10 +87,11 @@ type fate struct {
 	// drainIntended says that the record has it as drained ahead of its turn.
 	drainIntended bool
 	// replaces is the ID of the instance whose place it took, if that had another.
-	replaces   string
-	returnedAt time.Time
-	startup    time.Duration
-	output     string
+	replaces string
+	// landing is how many turns of its group had ended when it returned to service, with its own.
+	landing int
+	startup time.Duration
+	output  string
 }
 
 // job is one job of a member, with its secrets revealed, and what was seen of it.

@@ -41,6 +41,9 @@ func (r *run) openJournal(t *loop.Task) {
 	r.journal.stop = t.Every(journalInterval, func(t *loop.Task) {
 		// A save takes longer the larger the fleet is.
 		pause := min(heartbeatInterval, time.Duration(len(r.managed))*5*time.Millisecond)
+		if r.simulated {
+			return // Nobody looks on, and virtual hours would be many saves.
+		}
 		if quiet := t.Now().Sub(r.journal.savedAt); r.journal.news && quiet >= pause || quiet >= heartbeatInterval {
 			r.saveJournal(t, len(r.journal.landed) > 0)
 		}

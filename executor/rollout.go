@@ -24,6 +24,7 @@ type rollout struct {
 	gateWait *gateWait
 	// landings counts the turns that have ended, and opened is the number of the latest batch.
 	landings, opened int
+	probeCursor      int
 	// launches counts, by a batch's number, the times that some of it has left.
 	launches map[int]int
 	// evidence is when the group's health was last looked at, and at how many landings.

@@ -124,7 +124,12 @@ func (r *run) ledgerHosts() []*member {
 // open makes the first connection, and does not try again: most hosts that fail now are down.
 func (r *run) open(t *loop.Task, m *member) bool {
 	if m.unreachable == nil && m != r.controller {
-		m.facts, m.unreachable = loop.Call(t, m.host.Open, fleet.Open{})
+		// Of two that overlap, the one that failed counts: its caller has given the host up.
+		if facts, err := loop.Call(t, m.host.Open, fleet.Open{}); err != nil {
+			m.unreachable = err
+		} else {
+			m.facts = facts
+		}
 	}
 	return m.unreachable == nil
 }

@@ -68,7 +68,7 @@ func (u *turn) take(t *loop.Task) (ending, *Failure) {
 		u.recordFailure(t, failure)
 		return concluded, failure
 	}
-	u.wrecked, u.returnedAt = false, t.Now()
+	u.wrecked, u.landing = false, u.landings+1
 	if len(u.gates()) == 0 {
 		return concluded, u.finish(t)
 	}

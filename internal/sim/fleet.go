@@ -83,8 +83,6 @@ type Fleet struct {
 	machines  map[string]*machine
 	backends  map[string]*backend
 	operators map[string]*Operator
-	// settled counts the changes to instances.
-	settled int
 }
 
 // Mishap is what befalls one request.

@@ -164,7 +164,9 @@ func (i *Instance) leave(by *Operator) {
 
 // settle comes after anything that may change whether the instance is in service.
 func (i *Instance) settle() {
-	i.fleet.settled++
+	for _, s := range i.seats {
+		s.backend.changed = append(s.backend.changed, s.name)
+	}
 	inService := i.Healthy() && !i.anyServer(func(s *server) bool { return s.drained || s.unchecked })
 	if inService != i.inService {
 		if i.inService = inService; i.fleet.Changed != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,6 +19,8 @@ type backend struct {
 	// members has, for each server, the machines that have stood behind its name, oldest first.
 	members   map[string][]*Instance
 	balancers []*balancer
+	// changed names a server each time that it may have changed.
+	changed []string
 }
 
 type seat struct {
@@ -30,8 +33,8 @@ type balancer struct {
 	machine *machine
 	// servers holds those that have ever been changed. The others are enabled.
 	servers map[string]*server
-	// listing stands until an instance changes. Most polls find no news, and a large pool is slow to list.
-	listing  fleet.Servers
+	// listing has the backend's first listedAt changes. Most polls find no news, and a large pool is slow to list.
+	listing  map[string]fleet.Server
 	listedAt int
 }
 
@@ -117,22 +120,25 @@ type pool struct {
 
 func (p pool) Servers(ctx context.Context, _ fleet.Env) (fleet.Servers, error) {
 	return send(ctx, p.host, func(t *loop.Task) (fleet.Servers, error) {
-		settled := p.host.operator.fleet.settled
-		if p.listing.ByName != nil && p.listedAt == settled {
-			return p.listing, nil
+		if p.listing != nil && p.listedAt == len(p.changed) {
+			return fleet.Servers{ByName: p.listing, Complete: p.spec.Command == nil}, nil
 		}
-		servers := fleet.Servers{ByName: make(map[string]fleet.Server, len(p.members)), Complete: p.spec.Command == nil}
-		for name := range p.members {
+		listing := make(map[string]fleet.Server)
+		if p.listing != nil {
+			listing = maps.Clone(p.listing)
+		}
+		for _, name := range p.changed[p.listedAt:] {
+			delete(listing, name)
 			instance := p.behind(name)
 			if instance == nil || instance.Isolated || p.spec.RunOn == manifest.OnInstance && instance.machine != p.host.machine {
 				continue
 			}
-			if reading := p.read(t.Now(), name, instance); servers.Complete || reading.InService {
-				servers.ByName[name] = reading
+			if reading := p.read(t.Now(), name, instance); p.spec.Command == nil || reading.InService {
+				listing[name] = reading
 			}
 		}
-		p.listing, p.listedAt = servers, settled
-		return servers, nil
+		p.listing, p.listedAt = listing, len(p.changed)
+		return fleet.Servers{ByName: listing, Complete: p.spec.Command == nil}, nil
 	})
 }
 
@@ -157,7 +163,7 @@ func (p pool) Set(ctx context.Context, change fleet.PoolChange) (struct{}, error
 			return none, errors.New("the balancer refused")
 		case change.State == fleet.Retired:
 			p.members[name] = slices.DeleteFunc(p.members[name], (*Instance).Gone)
-			f.settled++
+			p.changed = append(p.changed, name)
 			return none, nil
 		case instance == nil || instance.Isolated:
 			return none, fmt.Errorf("no such server: %s", name)
