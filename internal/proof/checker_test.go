@@ -50,8 +50,9 @@ type account struct {
 }
 
 type tally struct {
-	touched []string
-	failed  map[string]time.Duration
+	touched  []string
+	failed   map[string]time.Duration
+	foundOut map[*sim.Instance]bool
 }
 
 func newChecker(design *design, f *sim.Fleet) *checker {
@@ -121,13 +122,13 @@ func (c *checker) touches(r *run, i *sim.Instance) {
 			c.breach(2, "run %d starts on %s after %d failures, with a budget of %d", r.number, i.ID, len(known), g.budget)
 		}
 	}
-	t.touched = append(t.touched, i.Lineage)
+	t.touched, t.foundOut[i] = append(t.touched, i.Lineage), !i.InService()
 }
 
 func (c *checker) tally(r *run, i *sim.Instance) *tally {
 	key := account{r, i.Group}
 	if c.accounts[key] == nil {
-		c.accounts[key] = &tally{failed: map[string]time.Duration{}}
+		c.accounts[key] = &tally{failed: map[string]time.Duration{}, foundOut: map[*sim.Instance]bool{}}
 	}
 	return c.accounts[key]
 }
@@ -146,9 +147,10 @@ func (c *checker) leaving(o *sim.Operator, i *sim.Instance) {
 			out[other.ID] = true
 		}
 	}
-	// A turn that a dead run began, and one that is undone as its enable fails, take nothing more out. Nor does work on a new machine.
+	// A turn that a dead run began, and one that is undone as its enable fails, take nothing more out. Nor does work on a new machine,
+	// or on one that was out when its turn began.
 	l := c.ledgerOf(i)
-	if r.result != nil || l.Job("app").Work != nil && l.Job("app").Work.Watching || c.unproven[i] {
+	if r.result != nil || l.Job("app").Work != nil && l.Job("app").Work.Watching || c.unproven[i] || c.tally(r, i).foundOut[i] {
 		return
 	}
 	if len(serving) < g.floor && !serving[i.ID] {
@@ -263,7 +265,8 @@ func (c *checker) ended(r *run) {
 	} else {
 		c.disksSeen = disks
 	}
-	if r.result.Outcome != executor.Succeeded || c.former[r] {
+	// A run may be slow to exit, and the next may have begun by then.
+	if r.result.Outcome != executor.Succeeded || c.former[r] || c.holder != nil && c.holder.result == nil {
 		return
 	}
 	clear(c.unproven)
