@@ -88,6 +88,10 @@ func newGroupDesign(d dice, name string) groupDesign {
 		name: name, kind: pick(d, ownHosts, ownHosts, ownHosts, counted, counted, autoscaled), size: 1 + d.IntN(5),
 		canaries: d.IntN(3), width: 1 + d.IntN(3), budget: pick(d, 0, 0, 1, 2), pool: !d.oneIn(4), gate: d.oneIn(3), sliding: d.oneIn(2),
 	}
+	if d.oneIn(10) {
+		// Only a long, narrow roll can spend a budget over several batches.
+		g.kind, g.size, g.canaries, g.width, g.budget = ownHosts, 5, 0, 1, 1
+	}
 	g.floor, g.jobs = d.IntN(g.size), g.kind != autoscaled || d.oneIn(3)
 	for range g.size + 1 {
 		g.zones = append(g.zones, pick(d, "z1", "z1", "z2"))
