@@ -16,6 +16,9 @@ import (
 // slidingNotice is ample for a calm run to learn that a step has failed, and to end that turn. A batch waits for all of its turns anyway.
 const slidingNotice = 700 * time.Millisecond
 
+// evidenceLife is how old a run's last look at an instance may be.
+const evidenceLife = 2 * time.Second
+
 // checker watches what happens to the fleet. Of a run it knows only what it was asked to do, and how it exited.
 type checker struct {
 	design     *design
@@ -30,10 +33,12 @@ type checker struct {
 	untouchable bool
 
 	// holder is the run that changed something last, and former those that did before it.
-	holder   *run
-	former   map[*run]bool
-	accounts map[account]*tally
-	granted  map[string]bool
+	holder    *run
+	former    map[*run]bool
+	accounts  map[account]*tally
+	enteredAt map[*sim.Instance]time.Duration
+	actedAt   time.Duration
+	granted   map[string]bool
 	// unproven are the machines that have been made since the last run succeeded.
 	unproven map[*sim.Instance]bool
 	paused   map[string]bool
@@ -59,7 +64,7 @@ func newChecker(design *design, f *sim.Fleet) *checker {
 	c := &checker{
 		design: design, fleet: f, stepFails: never, gateShut: never, pauseFails: never, beforeLeaving: func(*sim.Instance) {},
 		byOperator: map[*sim.Operator]*run{}, former: map[*run]bool{}, accounts: map[account]*tally{},
-		unproven: map[*sim.Instance]bool{}, granted: map[string]bool{}, paused: map[string]bool{}, written: map[string]string{}, hooksRun: map[string]bool{},
+		enteredAt: map[*sim.Instance]time.Duration{}, unproven: map[*sim.Instance]bool{}, granted: map[string]bool{}, paused: map[string]bool{}, written: map[string]string{}, hooksRun: map[string]bool{},
 	}
 	f.Leaving, f.Stepping, f.Deleting, f.Changed = c.leaving, c.stepping, c.deleting, c.changed
 	f.Booting = func(i *sim.Instance) { c.unproven[i] = true }
@@ -82,7 +87,7 @@ func (c *checker) ledgerOf(i *sim.Instance) *ledger.Ledger {
 // acts comes before every change that a run makes.
 func (c *checker) acts(o *sim.Operator, i *sim.Instance) *run {
 	r := c.byOperator[o]
-	if c.untouchable {
+	if c.actedAt = c.fleet.Elapsed(); c.untouchable {
 		c.breach(6, "run %d changes a fleet that has converged", r.number)
 	}
 	if c.former[r] && r.result == nil {
@@ -122,7 +127,7 @@ func (c *checker) touches(r *run, i *sim.Instance) {
 			c.breach(2, "run %d starts on %s after %d failures, with a budget of %d", r.number, i.ID, len(known), g.budget)
 		}
 	}
-	t.touched, t.foundOut[i] = append(t.touched, i.Lineage), !i.InService()
+	t.touched, t.foundOut[i] = append(t.touched, i.Lineage), !i.InService() || c.enteredAt[i] > max(r.began, c.fleet.Elapsed()-evidenceLife)
 }
 
 func (c *checker) tally(r *run, i *sim.Instance) *tally {
@@ -171,6 +176,12 @@ func (c *checker) wanted(e *edition, i *sim.Instance) bool {
 }
 
 func (c *checker) stepping(o *sim.Operator, i *sim.Instance, step manifest.Step) {
+	if i != nil && step.Name == "restart" {
+		// A turn that inherits a restart begins with a watch, so this is not its start.
+		if t := c.tally(c.byOperator[o], i); !slices.Contains(t.touched, i.Lineage) {
+			t.touched, t.foundOut[i] = append(t.touched, i.Lineage), !i.InService()
+		}
+	}
 	r := c.acts(o, i)
 	if i == nil {
 		c.hooksRun[step.Run.Shell] = true
@@ -208,6 +219,9 @@ func (c *checker) deleting(o *sim.Operator, i *sim.Instance) {
 
 // changed has each process check its disk as it enters service, and write to it.
 func (c *checker) changed(i *sim.Instance) {
+	if i.InService() {
+		c.enteredAt[i] = c.fleet.Elapsed()
+	}
 	if !i.InService() || c.design.group(i.Group).extra != "disk" {
 		return
 	}
@@ -266,7 +280,7 @@ func (c *checker) ended(r *run) {
 		c.disksSeen = disks
 	}
 	// A run may be slow to exit, and the next may have begun by then.
-	if r.result.Outcome != executor.Succeeded || c.former[r] || c.holder != nil && c.holder.result == nil {
+	if r.result.Outcome != executor.Succeeded || c.former[r] || c.holder != r && c.actedAt > r.began {
 		return
 	}
 	clear(c.unproven)

@@ -91,6 +91,8 @@ type schedule struct {
 	runs   []*run
 	events []told
 	kills  int
+	// strayDrain says that a dead run's late drain may have come after a second run had enabled the server.
+	strayDrain bool
 }
 
 type told struct {
@@ -106,6 +108,7 @@ type run struct {
 	opts    executor.Options
 	// calm says that no request of its goes astray and that it never freezes, so it learns of a failure at once.
 	calm   bool
+	began  time.Duration
 	result *executor.Result
 }
 
@@ -148,7 +151,7 @@ func (s *schedule) converge(e *edition) {
 		return
 	}
 	r := s.newRun(e, true)
-	r.opts.AllowDelete = true
+	r.opts.AllowDelete, r.opts.TakeOver = true, s.strayDrain
 	if s.execute(s.task, r); r.result.Outcome != executor.Succeeded {
 		s.breach(6, "a run with no faults ended as %s: %s", r.result.Outcome, r.result.Reason)
 	}
@@ -174,6 +177,7 @@ func (s *schedule) execute(t *loop.Task, r *run) {
 		s.heard(e)
 	}
 	before := r.Before
+	r.began = s.fleet.Elapsed()
 	r.Before = func(request any) {
 		if r.Requests == mostRequests {
 			s.breach(8, "run %d does not end", r.number)
@@ -229,6 +233,7 @@ func (s *schedule) troubledRuns() {
 		runs = append(runs, r)
 	}
 	s.task.Until(func() bool { return !slices.ContainsFunc(runs, func(r *run) bool { return r.result == nil }) })
+	s.strayDrain = s.strayDrain || !calm && len(runs) > 1 && slices.ContainsFunc(runs, func(r *run) bool { return r.result.Outcome == executor.Interrupted })
 }
 
 func (s *schedule) injectFaults() (calm bool) {
