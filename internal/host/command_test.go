@@ -97,11 +97,11 @@ func daemons(r *rig) {
 }
 
 func secretsStayOutOfSight(r *rig) {
-	const search = `grep -rl 'hunter[2]' /proc/[0-9]*/cmdline .fleetplan "${TMPDIR:-/tmp}"/fleetplan.* >>found 2>/dev/null; :`
+	const search = `grep -rl 'unseen-wor[d]' /proc/[0-9]*/cmdline .fleetplan "${TMPDIR:-/tmp}"/fleetplan.* >>found 2>/dev/null; :`
 	step := run(`echo "$SECRET"; ` + search)
-	step.Run.Env = map[string]string{"SECRET": "hunter2"}
+	step.Run.Env = map[string]string{"SECRET": "unseen-word"}
 	r.do(step, changed)
-	step = file("secret", "hunter2")
+	step = file("secret", "unseen-word")
 	step.File.Validate = search
 	r.do(step, changed)
 	r.want(search+"; cat found", "")
