@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -115,6 +116,35 @@ func TestManyHostsShareOneDownload(t *testing.T) {
 	wantBuild(NewCache())
 }
 
+func TestUnusedFilesArePruned(t *testing.T) {
+	used, requests := serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RawQuery) })
+	fresh := used
+	used.URL += "?build"
+	fresh.URL, fresh.SHA256 = fresh.URL+"?fresh", hashOf([]byte("fresh"))
+	folder := filepath.Join(os.Getenv("FLEETPLAN_CACHE"), cacheFormat)
+	must(t, os.MkdirAll(folder, 0o700))
+	for name, days := range map[string]int{used.SHA256: 31, "unused": 31, "partial-1": 31, "recent": 29} {
+		must(t, os.WriteFile(filepath.Join(folder, name), []byte("build"), 0o600))
+		must(t, os.Chtimes(filepath.Join(folder, name), time.Time{}, time.Now().AddDate(0, 0, -days)))
+	}
+	cache := NewCache()
+	for _, a := range []manifest.Artifact{used, fresh} {
+		_, _, err := read(t.Context(), cache, a)
+		must(t, err)
+	}
+	left, err := fs.Glob(os.DirFS(folder), "*")
+	want := slices.Sorted(slices.Values([]string{used.SHA256, fresh.SHA256, "recent"}))
+	if err != nil || !slices.Equal(left, want) || requests.Load() != 1 {
+		t.Errorf("after %d downloads the cache holds %q, %v; want %q", requests.Load(), left, err, want)
+	}
+
+	// A run outlives the loss of a file that it has already checked.
+	must(t, os.RemoveAll(folder))
+	if _, data, err := read(t.Context(), cache, used); err != nil || string(data) != "build" {
+		t.Errorf("got %q, %v", data, err)
+	}
+}
+
 func TestAFailedDownloadIsExplainedAndForgotten(t *testing.T) {
 	for want, fail := range map[string]http.HandlerFunc{
 		"the server answered 404 Not Found":      http.NotFound,
@@ -175,9 +205,11 @@ func zipOf(t *testing.T, entries map[string]fs.FileMode) []byte {
 	return packed.Bytes()
 }
 
-func TestAZipReachesTheHostAsATar(t *testing.T) {
-	long := "doc/" + strings.Repeat("ü", 100)
-	a := local(t, zipOf(t, map[string]fs.FileMode{"bin/app": 0o750, "run": fs.ModeSymlink | 0o777, long: 0, "empty/": 0}))
+var longName = "doc/" + strings.Repeat("ü", 100)
+
+// unpackAsAHost expects the program bin/app, a symlink to it, a file with a long name and an empty folder.
+func unpackAsAHost(t *testing.T, a manifest.Artifact) (*Upload, []byte) {
+	t.Helper()
 	upload, data, err := read(t.Context(), NewCache(), a)
 	must(t, err)
 	unpack := exec.Command("tar", "-xpzof", "-")
@@ -185,13 +217,19 @@ func TestAZipReachesTheHostAsATar(t *testing.T) {
 	if said, err := unpack.CombinedOutput(); err != nil || !upload.Tar || !upload.Gzip {
 		t.Fatalf("%+v: %v: %s", upload, err, said)
 	}
-	for name, want := range map[string]fs.FileMode{"run": 0o750, long: 0o644, "empty": fs.ModeDir | 0o755} {
+	for name, want := range map[string]fs.FileMode{"run": 0o750, longName: 0o644, "empty": fs.ModeDir | 0o755} {
 		info, err := os.Stat(filepath.Join(unpack.Dir, name))
 		must(t, err)
 		if info.Mode() != want || !info.IsDir() && info.Size() != int64(len("bin/app")) {
 			t.Errorf("%s has mode %s and size %d", name, info.Mode(), info.Size())
 		}
 	}
+	return upload, data
+}
+
+func TestAZipReachesTheHostAsATar(t *testing.T) {
+	a := local(t, zipOf(t, map[string]fs.FileMode{"bin/app": 0o750, "run": fs.ModeSymlink | 0o777, longName: 0, "empty/": 0}))
+	upload, data := unpackAsAHost(t, a)
 
 	// A tar.gz goes as it is, and so does anything that is not to be unpacked.
 	again, _, err := read(t.Context(), NewCache(), local(t, data))
@@ -202,6 +240,21 @@ func TestAZipReachesTheHostAsATar(t *testing.T) {
 	plain, _, err := read(t.Context(), NewCache(), a)
 	if must(t, err); plain.SHA256 != a.SHA256 || plain.Tar {
 		t.Errorf("got %+v", plain)
+	}
+}
+
+// Go cannot write bzip2, so the sample was made by GNU tar, with -cjf.
+func TestATarBzip2ReachesTheHostAsATar(t *testing.T) {
+	whole, err := os.ReadFile("testdata/app.tar.bz2")
+	must(t, err)
+	unpackAsAHost(t, local(t, whole))
+
+	flipped := bytes.Clone(whole)
+	flipped[len(flipped)-2] ^= 1 // This is in the checksum that ends the stream.
+	for _, damaged := range [][]byte{flipped, whole[:len(whole)-4], whole[:len(whole)/2]} {
+		if _, err := NewCache().Open(t.Context(), local(t, damaged)); err == nil || !strings.Contains(err.Error(), "app: not a whole") {
+			t.Errorf("with %d of %d bytes: got %v", len(damaged), len(whole), err)
+		}
 	}
 }
 

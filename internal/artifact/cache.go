@@ -3,8 +3,10 @@ package artifact
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"sync"
 
@@ -48,20 +50,33 @@ func NewCache() *Cache { return &Cache{tasks: map[source]*task{}} }
 
 // Open returns the artifact's content, once that has the right hash and is safe to unpack.
 func (c *Cache) Open(ctx context.Context, a manifest.Artifact) (*Upload, error) {
-	ready, err := c.await(ctx, source{a.Path, a.URL, a.Name, a.SHA256, a.Unpack})
+	s := source{a.Path, a.URL, a.Name, a.SHA256, a.Unpack}
+	upload, err := c.open(ctx, s)
+	if errors.Is(err, fs.ErrNotExist) { // Another run may have pruned it, or the user emptied the cache.
+		return c.open(ctx, s)
+	}
+	return upload, err
+}
+
+func (c *Cache) open(ctx context.Context, s source) (*Upload, error) {
+	t, err := c.await(ctx, s)
 	if err != nil {
 		return nil, err
 	}
+	ready := t.ready
 	file, err := os.Open(ready.path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", a.Name, err)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.forget(s, t)
+		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	return &Upload{file, ready.size, ready.sha256, ready.tar, ready.gzip}, nil
 }
 
 // await shares one task among its callers. The task ends early only when all
 // of them have left, and a failure is not remembered, so a later call tries again.
-func (c *Cache) await(ctx context.Context, s source) (readied, error) {
+func (c *Cache) await(ctx context.Context, s source) (*task, error) {
 	c.mu.Lock()
 	t := c.tasks[s]
 	if t == nil {
@@ -76,11 +91,10 @@ func (c *Cache) await(ctx context.Context, s source) (readied, error) {
 	t.waiters++
 	c.mu.Unlock()
 
-	var ready readied
 	var err error
 	select {
 	case <-t.done:
-		ready, err = t.ready, t.err
+		err = t.err
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
@@ -90,8 +104,15 @@ func (c *Cache) await(ctx context.Context, s source) (readied, error) {
 	if t.waiters--; t.waiters == 0 {
 		t.cancel()
 		if err != nil {
-			delete(c.tasks, s)
+			c.forget(s, t)
 		}
 	}
-	return ready, err
+	return t, err
+}
+
+// forget spares a task that has taken this one's place. The caller holds mu.
+func (c *Cache) forget(s source, t *task) {
+	if c.tasks[s] == t {
+		delete(c.tasks, s)
+	}
 }

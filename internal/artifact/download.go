@@ -22,6 +22,7 @@ func (s source) fetch(ctx context.Context) (readied, error) {
 	if err != nil {
 		return readied{}, err
 	}
+	markUsed(path)
 	if file, err := measure(path); err == nil && file.sha256 == s.sha256 {
 		return file, nil
 	}

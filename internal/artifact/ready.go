@@ -98,6 +98,7 @@ func keep(path, want string, write func(io.Writer) error) (readied, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return readied{}, fmt.Errorf("%w; set FLEETPLAN_CACHE to a folder that can be written", err)
 	}
+	prune(filepath.Dir(path))
 	temp, err := os.CreateTemp(filepath.Dir(path), "partial-")
 	if err != nil {
 		return readied{}, err
