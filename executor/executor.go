@@ -29,7 +29,7 @@ func Deploy(ctx context.Context, d *manifest.Deployment, opts Options) (*Result,
 			if !r.matchesReviewed(d.Revision) {
 				return
 			}
-			r.opts.Options, r.only, r.outdated = opts.Reviewed.Options, opts.Reviewed.Names(), true
+			r.opts.Options, r.only, r.outdated = opts.Reviewed.Options, opts.Reviewed.InstanceIDs(), true
 		}
 		r.deploy(t)
 	})

@@ -31,7 +31,7 @@ type shutGate struct {
 
 func (r *run) gateGroup(c *cast, g *group) error {
 	for _, written := range g.Gates {
-		spec, err := c.renderer.Gate(g.Group, written)
+		spec, err := c.renderer.Gate(written)
 		if err != nil {
 			return err
 		}

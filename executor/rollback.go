@@ -95,7 +95,7 @@ func (r *run) wayBack(t *loop.Task, revision string) ([]leg, error) {
 		return nil, err
 	}
 	if r.opts.Reviewed != nil {
-		return []leg{{target, r.opts.Reviewed.Names()}}, nil
+		return []leg{{target, r.opts.Reviewed.InstanceIDs()}}, nil
 	}
 	return []leg{{deployment: target}}, nil
 }

@@ -56,7 +56,7 @@ func TestClusterGates(t *testing.T) {
 	var gates []Gate
 	var members []string
 	for _, written := range g.Gates {
-		gate, err := r.Gate(g, written)
+		gate, err := r.Gate(written)
 		check(t, err)
 		member, err := r.Member(gate, r.Instances(g)[1])
 		check(t, err)

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -23,25 +24,30 @@ const BundleFormat = 1
 // Bundle is a revision as it is stored: all that it takes to render it again,
 // apart from the values of secrets, artifacts and the programs that commands run.
 type Bundle struct {
+	// Format is BundleFormat, and Revision the deployment's.
 	Format   int    `json:"format"`
 	Revision string `json:"revision"`
 	// Manifest is YAML with ops files, variables, releases and inventories resolved, and secrets as placeholders.
 	Manifest string `json:"manifest"`
 	// Files are those that Manifest names in src, ca and cert.
 	Files map[string][]byte `json:"files,omitempty"`
-	// Notes say what YAML cannot about Manifest's values, by JSON pointer.
-	Notes    map[string]Note `json:"notes,omitempty"`
-	Releases []Release       `json:"releases,omitempty"`
+	// Notes say what YAML cannot about Manifest's values. Only this package reads them.
+	Notes json.RawMessage `json:"notes,omitempty"`
+	// Releases are those that Manifest's jobs came from.
+	Releases []Release `json:"releases,omitempty"`
 	// Folder is where the manifest was. It is no part of the revision, and only
 	// tells OpenBundle where commands on the controller start.
 	Folder string `json:"folder,omitempty"`
 }
 
-// Note is what a Bundle knows of one value besides its text.
-type Note struct {
+// notes are by the JSON pointer of their value.
+type notes map[string]note
+
+// note is what a Bundle knows of one value besides its text.
+type note struct {
 	// Data says that a variable gave all of it, and Spans which parts variables gave. Neither is ever a template.
 	Data  bool   `json:"data,omitempty"`
-	Spans []Span `json:"spans,omitempty"`
+	Spans []span `json:"spans,omitempty"`
 	// Folder is that of the file in which it was written, relative to the manifest's.
 	Folder string `json:"folder,omitempty"`
 }
@@ -67,8 +73,9 @@ func (c *compiler) revision(d *Deployment) string {
 	return fmt.Sprintf("sha256:%x", sum.Sum(nil))
 }
 
-// OpenBundle returns the deployment that a bundle holds. Of the source it uses
-// only the variables, and only for secrets; one that has no value stays a placeholder.
+// OpenBundle returns the deployment that a bundle holds, and fails if that is
+// not the revision that it names. Of the source it uses only the variables, and
+// only for secrets; one that has no value stays a placeholder.
 func OpenBundle(b *Bundle, source Source) (*Deployment, error) {
 	set, err := source.variables()
 	if err != nil {
@@ -90,7 +97,7 @@ func OpenBundle(b *Bundle, source Source) (*Deployment, error) {
 	return b.open(doc, set, home)
 }
 
-// Open returns another revision of the deployment, with this one's secrets and folder.
+// Open is [OpenBundle] for another revision of the deployment, with this one's secrets and folder.
 func (d *Deployment) Open(b *Bundle) (*Deployment, error) {
 	if d.secrets == nil {
 		return OpenBundle(b, Source{})
@@ -111,12 +118,23 @@ func (b *Bundle) parse() (*ops.Document, error) {
 	return ops.Parse(b.name(), []byte(b.Manifest))
 }
 
+func (b *Bundle) notes() (all notes, err error) {
+	if len(b.Notes) > 0 && json.Unmarshal(b.Notes, &all) != nil {
+		return nil, fmt.Errorf("%s is damaged: its notes cannot be read", b.name())
+	}
+	return all, nil
+}
+
 func (b *Bundle) open(doc *ops.Document, set *vars.Set, home string) (*Deployment, error) {
+	notes, err := b.notes()
+	if err != nil {
+		return nil, err
+	}
 	c := newCompiler(newSecrets(set, nil))
 	c.stored, c.allowMissingSecrets = b, true
 	base := &folder{shown: home, absolute: home}
 	root := (&document{report: c.report, doc: doc}).tree("the manifest", base, func(*node) {})
-	for pointer, note := range b.Notes {
+	for pointer, note := range notes {
 		n := root.find(pointer)
 		if !note.fits(n) {
 			return nil, fmt.Errorf("%s is damaged: its note on %s fits no value", b.name(), pointer)
@@ -136,7 +154,7 @@ func (b *Bundle) open(doc *ops.Document, set *vars.Set, home string) (*Deploymen
 	return d, nil
 }
 
-func (note Note) fits(n *node) bool {
+func (note note) fits(n *node) bool {
 	done := 0
 	for _, s := range note.Spans {
 		if s.Start < done || s.End < s.Start {
@@ -148,15 +166,17 @@ func (note Note) fits(n *node) bool {
 }
 
 func (c *compiler) newBundle(d *Deployment, root *node) *Bundle {
-	b := &Bundle{
-		Format: BundleFormat, Revision: d.Revision, Files: c.files, Notes: map[string]Note{}, Releases: d.Releases, Folder: d.folder,
-	}
+	b := &Bundle{Format: BundleFormat, Revision: d.Revision, Files: c.files, Releases: d.Releases, Folder: d.folder}
 	resolved := root.copy()
 	resolved.children = slices.DeleteFunc(resolved.children, func(n *node) bool { return n.key == "releases" || n.key == "variables" })
 	if declarations := c.secretDeclarations(root); len(declarations.children) > 0 {
 		resolved.add(declarations)
 	}
-	b.Manifest = string(ops.New("", b.write(resolved, "", true)).YAML())
+	w := bundleWriter{home: d.folder, notes: notes{}}
+	b.Manifest = string(ops.New("", w.write(resolved, "", true)).YAML())
+	if len(w.notes) > 0 {
+		b.Notes, _ = json.Marshal(w.notes) // They hold only strings, numbers and booleans.
+	}
 	return b
 }
 
@@ -186,9 +206,15 @@ func (c *compiler) secretDeclarations(root *node) *node {
 	return list
 }
 
+// bundleWriter gathers notes, whose folders are relative to home.
+type bundleWriter struct {
+	home  string
+	notes notes
+}
+
 // write returns a resolved node as YAML, and adds its notes. structure is false inside the user's own data.
-func (b *Bundle) write(n *node, pointer string, structure bool) *yaml.Node {
-	b.note(n, pointer)
+func (w bundleWriter) write(n *node, pointer string, structure bool) *yaml.Node {
+	w.note(n, pointer)
 	out := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value}
 	for i, child := range n.children {
 		if child.resolved != nil {
@@ -196,29 +222,29 @@ func (b *Bundle) write(n *node, pointer string, structure bool) *yaml.Node {
 		}
 		switch {
 		case n.Kind == yaml.SequenceNode:
-			out.Content = append(out.Content, b.write(child, pointer+"/"+strconv.Itoa(i), structure))
+			out.Content = append(out.Content, w.write(child, pointer+"/"+strconv.Itoa(i), structure))
 		case !structure || !child.omitted && !child.isNull() && !isExtension(child.key):
-			value := b.write(child, pointer+"/"+pointerEscapes.Replace(child.key), structure && !dataKeys[child.key])
+			value := w.write(child, pointer+"/"+pointerEscapes.Replace(child.key), structure && !dataKeys[child.key])
 			out.Content = append(out.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: child.key}, value)
 		}
 	}
 	return out
 }
 
-func (b *Bundle) note(n *node, pointer string) {
-	var note Note
+func (w bundleWriter) note(n *node, pointer string) {
+	var note note
 	// Any other text means the same whoever gave it.
 	if strings.Contains(n.Value, "{{") || strings.Contains(n.Value, "((") {
 		note.Data, note.Spans = n.data, n.spans
 	}
-	if n.needsFolder && n.folder.absolute != b.Folder {
+	if n.needsFolder && n.folder.absolute != w.home {
 		note.Folder = n.folder.absolute
 		// The cache of a release from git does not move with the manifest.
-		if relative, err := filepath.Rel(b.Folder, note.Folder); err == nil && (n.release == nil || n.release.Commit == "") {
+		if relative, err := filepath.Rel(w.home, note.Folder); err == nil && (n.release == nil || n.release.Commit == "") {
 			note.Folder = relative
 		}
 	}
 	if note.Data || note.Spans != nil || note.Folder != "" {
-		b.Notes[pointer] = note
+		w.notes[pointer] = note
 	}
 }

@@ -138,8 +138,9 @@ func TestDamagedBundles(t *testing.T) {
 		"format 2":       func(b *Bundle) { b.Format = 2 },
 		"another digest": func(b *Bundle) { b.Manifest = strings.Replace(b.Manifest, "web2", "web3", 1) },
 		"lacks files/":   func(b *Bundle) { b.Files = nil },
-		"on /name":       func(b *Bundle) { b.Notes["/name"] = Note{Spans: []Span{{End: 99}}} },
-		"on /instance":   func(b *Bundle) { b.Notes["/instance_groups/7"] = Note{} },
+		"on /name":       func(b *Bundle) { b.Notes = []byte(`{"/name": {"spans": [{"end": 99}]}}`) },
+		"on /instance":   func(b *Bundle) { b.Notes = []byte(`{"/instance_groups/7": {}}`) },
+		"its notes":      func(b *Bundle) { b.Notes = []byte(`[]`) },
 	} {
 		b := stored(t, d)
 		damage(b)

@@ -88,7 +88,7 @@ func (f *filler) annotate(n *node) {
 	case !n.data:
 		f.markSpans(n, uses)
 	case n.Kind == yaml.ScalarNode:
-		n.spans = []Span{{End: len(n.Value), Reference: uses[0].Reference, Tag: n.Tag}}
+		n.spans = []span{{End: len(n.Value), Reference: uses[0].Reference, Tag: n.Tag}}
 	}
 }
 
@@ -118,7 +118,7 @@ func (f *filler) markSpans(n *node, uses []ops.Use) {
 		}
 		text.WriteString(written[done:use.Start])
 		done = use.End
-		s := Span{Start: text.Len(), Reference: use.Reference, Secret: use.Kept}
+		s := span{Start: text.Len(), Reference: use.Reference, Secret: use.Kept}
 		if value, ok := f.set.Secret(use.Reference); ok && !use.Kept {
 			s.Tag = value.Reveal().Tag
 			text.WriteString(use.Text)

@@ -58,6 +58,17 @@ type Step struct {
 	RunOn string `json:"run_on"`
 }
 
+// Path is the file or the link that a step manages. It is empty for other kinds of step.
+func (s Step) Path() string {
+	switch {
+	case s.File != nil:
+		return s.File.Dest
+	case s.Artifact != nil:
+		return s.Artifact.Link
+	}
+	return ""
+}
+
 // Command is a shell string or an argument list.
 type Command struct {
 	Shell string            `json:"shell,omitempty"`

@@ -90,7 +90,7 @@ instance_groups:
 	config, err := d.CloudConfig()
 	check(t, err)
 	equal(t, "the cloud config", string(config), "env:\n  KEY: ((token))\nprovider: command\nrun: ./cloud\ntimeout: 1m\nzone: a\n")
-	if _, err := loadFiles(t, twoHosts).CloudConfig(); !errors.Is(err, ErrNoCloud) {
+	if _, err := loadFiles(t, twoHosts).CloudConfig(); !errors.Is(err, errNoCloud) {
 		t.Errorf("with no cloud: %v", err)
 	}
 }

@@ -37,7 +37,7 @@ type node struct {
 	folder   *folder
 	// data says that a variable gave the node, which is then never a template.
 	data  bool
-	spans []Span
+	spans []span
 	// arithmetic are the $((names)) in the text that name no variable.
 	arithmetic []ops.Use
 	// refused says that an error about the node is reported. misspelt says so of one of its keys.
@@ -50,8 +50,8 @@ type node struct {
 	needsFolder bool
 }
 
-// Span is the part of a string that a variable gave.
-type Span struct {
+// span is the part of a string that a variable gave.
+type span struct {
 	Start     int    `json:"start"`
 	End       int    `json:"end"`
 	Reference string `json:"variable"`

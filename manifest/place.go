@@ -85,14 +85,14 @@ func (h *Host) confine(job *Job, dir string) {
 	}
 }
 
-// ErrNoCloud is what CloudConfig returns for a manifest with no top-level cloud.
-var ErrNoCloud = errors.New("the manifest has no top-level cloud section")
+var errNoCloud = errors.New("the manifest has no top-level cloud section")
 
 // CloudConfig returns the top-level cloud section as YAML, with secrets as placeholders.
+// It fails if there is none.
 func (d *Deployment) CloudConfig() ([]byte, error) {
 	b := d.Bundle()
 	if b == nil {
-		return nil, ErrNoCloud
+		return nil, errNoCloud
 	}
 	doc, err := b.parse()
 	if err != nil {
@@ -100,7 +100,7 @@ func (d *Deployment) CloudConfig() ([]byte, error) {
 	}
 	cloud := ops.Field(doc.Root, "cloud")
 	if cloud == nil {
-		return nil, ErrNoCloud
+		return nil, errNoCloud
 	}
 	return doc.Copy(cloud).YAML(), nil
 }

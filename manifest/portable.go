@@ -26,7 +26,11 @@ func (d *Deployment) Portable() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := exporter{bundle: b, home: &folder{absolute: d.folder}, literals: map[Span]string{}}
+	notes, err := b.notes()
+	if err != nil {
+		return nil, err
+	}
+	e := exporter{bundle: b, notes: notes, home: &folder{absolute: d.folder}, literals: map[span]string{}}
 	e.walk(doc.Root, "", "")
 	if releases := inlinedReleases(b.Releases); releases != nil {
 		put(doc.Root, "releases", releases)
@@ -50,9 +54,10 @@ func (d *Deployment) Portable() ([]byte, error) {
 // exporter says in YAML what a bundle says in its notes.
 type exporter struct {
 	bundle *Bundle
+	notes  notes
 	home   *folder
 	// literals names the variables that carry data, by their value and type.
-	literals     map[Span]string
+	literals     map[span]string
 	declarations []*yaml.Node
 }
 
@@ -71,7 +76,7 @@ func (e *exporter) walk(n *yaml.Node, pointer, within string) {
 			key = n.Content[i-1].Value
 		}
 		at := pointer + "/" + pointerEscapes.Replace(key)
-		note := e.bundle.Notes[at]
+		note := e.notes[at]
 		switch {
 		case child.Kind == yaml.ScalarNode && within == "" && slices.Contains(shellKeys, key):
 			e.protectShell(child, note)
@@ -99,7 +104,7 @@ func startsOnHost(parent *yaml.Node, pointer, key string) bool {
 }
 
 // protect hands what variables gave back to variables, so that it is not taken for a template or a placeholder.
-func (e *exporter) protect(n *yaml.Node, note Note) {
+func (e *exporter) protect(n *yaml.Node, note note) {
 	if note.Data {
 		n.Value, n.Style = e.literal(n.Value, n.Tag), 0
 		return
@@ -112,15 +117,16 @@ func (e *exporter) protect(n *yaml.Node, note Note) {
 }
 
 // protectShell is protect for a shell string, which needs it only where data looks like a placeholder.
-func (e *exporter) protectShell(n *yaml.Node, note Note) {
+func (e *exporter) protectShell(n *yaml.Node, note note) {
 	if note.Data {
 		n.Value = e.breakPlaceholders(n.Value)
 		return
 	}
 	placeholders := ops.Placeholders(n.Value)
-	e.protect(n, Note{Spans: slices.DeleteFunc(slices.Clone(note.Spans), func(s Span) bool {
+	note.Spans = slices.DeleteFunc(slices.Clone(note.Spans), func(s span) bool {
 		return !slices.ContainsFunc(placeholders, func(p ops.Placeholder) bool { return p.Start < s.Start && s.End < p.End })
-	})})
+	})
+	e.protect(n, note)
 }
 
 // breakPlaceholders puts an empty variable inside each ((name)) that is not one.
@@ -135,7 +141,7 @@ func (e *exporter) path(name string) *yaml.Node { return yamlText(e.breakPlaceho
 
 // literal returns a placeholder for a value, and declares its variable.
 func (e *exporter) literal(value, tag string) string {
-	key := Span{Reference: value, Tag: tag}
+	key := span{Reference: value, Tag: tag}
 	if e.literals[key] == "" {
 		// Placeholders are filled in a default, too.
 		value = e.breakPlaceholders(value)

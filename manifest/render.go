@@ -95,7 +95,7 @@ func digestOf(job Job, sums []byte) string {
 
 func encode(w io.Writer, value any) {
 	if err := json.NewEncoder(w).Encode(value); err != nil {
-		panic(err) // A deployment holds only strings, whole numbers, lists and maps, and a hash takes any write.
+		panic(err) // A deployment holds only strings, finite numbers, lists and maps, and a hash takes any write.
 	}
 }
 

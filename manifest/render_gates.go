@@ -1,7 +1,7 @@
 package manifest
 
 // Gate renders one of a group's gates, with its secrets. Its Member stays a template.
-func (r *Renderer) Gate(_ *Group, gate Gate) (Gate, error) {
+func (r *Renderer) Gate(gate Gate) (Gate, error) {
 	p := pass{scope: scope{renderer: r}, reveal: true}
 	gate.Check, gate.Swarm = p.check(gate.Check), p.swarm(gate.Swarm)
 	gate.ZooKeeper, gate.Etcd = p.quorum(gate.ZooKeeper), p.quorum(gate.Etcd)

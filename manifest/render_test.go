@@ -198,7 +198,7 @@ func TestWhatStandsAroundJobs(t *testing.T) {
 	check(t, err)
 	equal(t, "the pool's env", pool.Command.Members.Env["T"], "pl4nted")
 	equal(t, "the env as written", g.Pools[0].Command.Members.Env["T"], "((token))")
-	gate, err := r.Gate(g, g.Gates[0])
+	gate, err := r.Gate(g.Gates[0])
 	check(t, err)
 	equal(t, "the gate", fmt.Sprintln(gate.Name, gate.Check.TCP, gate.Check.RunOn, gate.Check.Timeout, gate.Timeout), "tcp web2:80 controller 5s 10m0s\n")
 	hook, err := r.Hook(g.Before[0], &instance, "/srv")

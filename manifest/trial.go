@@ -35,7 +35,7 @@ func (c *compiler) tryRendering(d *Deployment) {
 		}
 		instances := r.groups[g.Name].instances
 		for _, gate := range g.Gates {
-			c.tryGate(r, g, gate, instances)
+			c.tryGate(r, gate, instances)
 		}
 		for _, pool := range g.Pools {
 			c.tryPool(r, pool, instances)
@@ -63,8 +63,8 @@ func (c *compiler) tryPool(r *Renderer, pool Pool, instances []Instance) {
 	c.tryAliases(instances, pool.server, pool.RunOn != OnInstance, func(i Instance) (string, error) { return r.Server(pool, i) })
 }
 
-func (c *compiler) tryGate(r *Renderer, g *Group, gate Gate, instances []Instance) {
-	_, err := r.Gate(g, gate)
+func (c *compiler) tryGate(r *Renderer, gate Gate, instances []Instance) {
+	_, err := r.Gate(gate)
 	c.problems.Add(err)
 	if gate.member != nil {
 		c.tryAliases(instances, gate.member, true, func(i Instance) (string, error) { return r.Member(gate, i) })

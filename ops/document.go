@@ -56,17 +56,18 @@ func newDocument(base *source, root *yaml.Node) *Document {
 type Origin struct {
 	// Pos is where the value is written. For one given by a flag, it is Placeholder.
 	Pos
-	// Flag is set for a value that is written in no file.
-	Flag string
 	// Variable and Placeholder are set for a node that is, or is inside, a variable's value.
 	Variable    string
 	Placeholder Pos
+
+	// flag is set for a value that is written in no file.
+	flag string
 }
 
 // Dir is the folder to which a file name in the value is relative:
 // that of its file, or the current one for a flag.
 func (o Origin) Dir() string {
-	if o.Flag != "" {
+	if o.flag != "" {
 		return "."
 	}
 	return filepath.Dir(o.File)
@@ -75,7 +76,7 @@ func (o Origin) Dir() string {
 // Origin says where one of the document's nodes came from.
 func (d *Document) Origin(node *yaml.Node) Origin {
 	src := d.sourceOf(node)
-	origin := Origin{Pos: Pos{File: src.file, Line: node.Line}, Flag: src.flag, Variable: src.variable, Placeholder: src.placeholder}
+	origin := Origin{Pos: Pos{File: src.file, Line: node.Line}, flag: src.flag, Variable: src.variable, Placeholder: src.placeholder}
 	switch {
 	case src.flag != "" && src.variable != "":
 		origin.Pos = src.placeholder
@@ -93,8 +94,8 @@ func (d *Document) Errorf(node *yaml.Node, format string, args ...any) *Problem 
 	origin := d.Origin(node)
 	problem := diag.Errorf(origin.Pos, format, args...)
 	switch {
-	case origin.Variable != "" && origin.Flag != "":
-		problem.Message += fmt.Sprintf(" (from %s)", origin.Flag)
+	case origin.Variable != "" && origin.flag != "":
+		problem.Message += fmt.Sprintf(" (from %s)", origin.flag)
 	case origin.Variable != "":
 		problem.Message += fmt.Sprintf(" (used as ((%s)) at %s)", origin.Variable, origin.Placeholder)
 	}

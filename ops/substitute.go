@@ -25,13 +25,15 @@ type Use struct {
 	Node *yaml.Node
 	// Pos is where the placeholder is written.
 	Pos Pos
-	// Whole says that the placeholder was all of its string, and AfterDollar
-	// that it follows a $, as shell arithmetic does.
-	Whole, AfterDollar bool
+	// AfterDollar says that the placeholder follows a $, as shell arithmetic does.
+	AfterDollar bool
 	// Missing says that the variable has no value, and Kept that Keep chose it. Both may hold.
 	Missing, Kept bool
 	// Text is the spelling of the scalar that was put in.
 	Text string
+
+	// whole says that the placeholder was all of its string.
+	whole bool
 }
 
 // filling is a string and what is to go in it.
@@ -97,7 +99,7 @@ func (s *substitution) plan(node *yaml.Node, depth int, isKey bool) error {
 	for _, p := range Placeholders(node.Value) {
 		use := Use{
 			Placeholder: p, Node: node, Pos: s.doc.Position(node),
-			Whole: p.End-p.Start == len(node.Value), AfterDollar: strings.HasSuffix(node.Value[:p.Start], "$"),
+			whole: p.End-p.Start == len(node.Value), AfterDollar: strings.HasSuffix(node.Value[:p.Start], "$"),
 		}
 		from, err := s.Lookup(p.Name)
 		if err != nil {
@@ -112,7 +114,7 @@ func (s *substitution) plan(node *yaml.Node, depth int, isKey bool) error {
 		if value != nil && !use.Kept {
 			use.Text = value.Value
 			s.total.add(sizeOf(value), depth)
-			if use.Whole {
+			if use.whole {
 				s.total.subtract(ownSize(node))
 			}
 			if err := s.total.check(); err != nil {
@@ -132,7 +134,7 @@ func (s *substitution) valueFor(use Use, from *Document, isKey bool) *yaml.Node 
 	switch {
 	case err != nil:
 		s.problems.Addf(use.Pos, "%s: %v", use.Placeholder, err)
-	case !use.Whole && (value.Kind != yaml.ScalarNode || value.Tag == tagNull):
+	case !use.whole && (value.Kind != yaml.ScalarNode || value.Tag == tagNull):
 		s.problems.Addf(use.Pos, "%s is %s (from %s), which cannot stand inside a longer string", use.Placeholder, Describe(value), from.Position(value))
 	case isKey && value.Kind != yaml.ScalarNode:
 		s.problems.Addf(use.Pos, "%s is %s (from %s), which cannot be a key", use.Placeholder, Describe(value), from.Position(value))
@@ -142,7 +144,7 @@ func (s *substitution) valueFor(use Use, from *Document, isKey bool) *yaml.Node 
 
 func (s *substitution) fill(f filling) error {
 	first := f.uses[0]
-	if first.Whole && !first.Missing && !first.Kept {
+	if first.whole && !first.Missing && !first.Kept {
 		step, earlier := s.stepFor(f, 0), s.doc.trailOf(first.Node)
 		s.doc.graft(first.Node, f.documents[0], f.values[0], func(src *source) *source {
 			return &source{

@@ -53,7 +53,7 @@ func TestKeptPlaceholdersAreNormalisedAndUsesReported(t *testing.T) {
 	expect(t, outcome(doc, err), `{"a":"((pw))","b":"x ((tls.a.b)) 1.10 $(( n-1 ))"}`)
 	var got []string
 	for _, use := range uses {
-		got = append(got, fmt.Sprint(use.Pos, " ", use.Reference, " ", use.Text, " ", use.Whole, use.Kept, use.Missing, use.AfterDollar, use.Node == Field(doc.Root, "b")))
+		got = append(got, fmt.Sprint(use.Pos, " ", use.Reference, " ", use.Text, " ", use.whole, use.Kept, use.Missing, use.AfterDollar, use.Node == Field(doc.Root, "b")))
 	}
 	expect(t, got, []string{
 		"m.yml:1 pw  true true false false false",

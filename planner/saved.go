@@ -16,8 +16,8 @@ type Saved struct {
 	Bundle *manifest.Bundle `json:"bundle"`
 	// Base is set for a plan that was made against a revision and not a fleet.
 	Base *manifest.Bundle `json:"base,omitempty"`
-	// Runs is otherwise what the plan took each instance to run.
-	Runs map[string]Runs `json:"runs,omitempty"`
+	// Runs is otherwise what the plan took each instance to run, by its ID and then by job.
+	Runs map[string]map[string]Content `json:"runs,omitempty"`
 }
 
 // Save returns the plan of want, made with opts, in the form for a file.

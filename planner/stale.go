@@ -10,24 +10,21 @@ import (
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
-// Runs is what an instance has been given: each job's content, by its name.
-type Runs map[string]Content
-
-// Content names what was applied to a job.
+// Content names what was applied to a job: its version, and the digest of its rendering.
 type Content struct {
 	Version string `json:"version,omitempty"`
 	Digest  string `json:"digest"`
 }
 
-func (s Snapshot) runs() map[string]Runs {
-	all := map[string]Runs{}
+func (s Snapshot) runs() map[string]map[string]Content {
+	all := map[string]map[string]Content{}
 	for id, state := range s.Instances {
 		for name, job := range state.Jobs {
 			if job.Digest == "" {
 				continue
 			}
 			if all[id] == nil {
-				all[id] = Runs{}
+				all[id] = map[string]Content{}
 			}
 			all[id][name] = Content{job.Version, job.Digest}
 		}
@@ -35,16 +32,16 @@ func (s Snapshot) runs() map[string]Runs {
 	return all
 }
 
-// Names returns the instances that the plan may touch.
-func (s *Saved) Names() map[string]bool {
-	names := map[string]bool{}
+// InstanceIDs returns the set of instances that the plan may touch: those with work, and its Followers.
+func (s *Saved) InstanceIDs() map[string]bool {
+	ids := map[string]bool{}
 	for work := range s.Work() {
-		names[work.ID] = true
+		ids[work.ID] = true
 	}
 	for _, id := range s.Followers {
-		names[id] = true
+		ids[id] = true
 	}
-	return names
+	return ids
 }
 
 // Stale says, by the ID of an instance or a hook, how a fleet has moved on since the plan was made.
@@ -67,7 +64,7 @@ func (s *Saved) Stale(want *manifest.Deployment, have Snapshot) (map[string]stri
 		expected = atBase.migrated(want).runs()
 	}
 	have = have.migrated(want)
-	found, names, reviewed := have.runs(), s.Names(), s.byID()
+	found, ids, reviewed := have.runs(), s.InstanceIDs(), s.byID()
 	for id, state := range have.Instances {
 		if state.Unreachable {
 			continue
@@ -76,7 +73,7 @@ func (s *Saved) Stale(want *manifest.Deployment, have Snapshot) (map[string]stri
 		for _, job := range slices.SortedFunc(slices.Values(jobs), natural.Compare) {
 			was, is := expected[id][job], found[id][job]
 			wiped := is.Digest == "" && (reviewed[id].Machine != "" || reviewed[id].Deletes())
-			ownWork := wiped || names[id] && state.Jobs[job].Revision == s.Revision
+			ownWork := wiped || ids[id] && state.Jobs[job].Revision == s.Revision
 			if was != is && !ownWork {
 				stale[id] = fmt.Sprintf("%s is %s, and the plan found it %s", job, is.describe(was), was.describe(is))
 			}
