@@ -53,7 +53,7 @@ func (c *compiler) readReleases(list *node) []Release {
 		spec.Dir = where.folder.shown
 		ctx, cancel := context.WithTimeout(context.Background(), defaultStepTimeout)
 		var err error
-		found.Release, err = release.ResolveWith(ctx, spec, c.locate)
+		found.Release, err = release.Resolve(ctx, spec, c.locate)
 		cancel()
 		if where.blame(err); err == nil {
 			releases = append(releases, Release{Name: spec.Name, Version: spec.Version, Commit: found.Commit})

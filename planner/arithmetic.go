@@ -11,6 +11,19 @@ import (
 // autoFactor times the longest recorded start-up is an auto watch.
 const autoFactor = 3
 
+// canaryCount is the size of a group's first batch, or 0 for no canaries.
+func canaryCount(update manifest.Update, size int) int {
+	if update.Canaries.N <= 0 {
+		return 0
+	}
+	return max(1, update.Canaries.Floor(size))
+}
+
+// rampSize is the size of a group's nth batch after its canaries, counted from 0.
+func rampSize(update manifest.Update, n, size int) int {
+	return max(1, update.MaxInFlight[min(n, len(update.MaxInFlight)-1)].Floor(size))
+}
+
 // sums shows how each percentage came to be a count.
 func sums(update manifest.Update, size int) (lines []string) {
 	show := func(key string, count manifest.Count, result int) {
@@ -19,10 +32,10 @@ func sums(update manifest.Update, size int) (lines []string) {
 		}
 	}
 	if update.Canaries.N > 0 {
-		show("canaries", update.Canaries, max(1, update.Canaries.Floor(size)))
+		show("canaries", update.Canaries, canaryCount(update, size))
 	}
-	for _, count := range update.MaxInFlight {
-		show("max_in_flight", count, max(1, count.Floor(size)))
+	for i, count := range update.MaxInFlight {
+		show("max_in_flight", count, rampSize(update, i, size))
 	}
 	show("max_failures", update.MaxFailures, update.MaxFailures.Floor(size))
 	show("min_available", update.MinAvailable, update.MinAvailable.Ceil(size))

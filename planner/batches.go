@@ -70,7 +70,7 @@ func (b *batcher) cut(candidates []candidate) {
 	}
 	for _, rest := range [][]candidate{queue, passive} {
 		for len(rest) > 0 {
-			limit := b.batchSize(b.update.MaxInFlight[min(b.ramp, len(b.update.MaxInFlight)-1)])
+			limit := rampSize(b.update, b.ramp, b.size)
 			if reviewed := rest[0].reviewed; reviewed != nil {
 				limit = reviewed.MaxInFlight
 			}
@@ -100,8 +100,6 @@ func (b *batcher) order(candidates []candidate) {
 		return cmp.Or(cmp.Compare(urgency(x), urgency(y)), cmp.Compare(x.rank, y.rank), natural.Compare(x.zone, y.zone), cmp.Compare(x.lot, y.lot))
 	})
 }
-
-func (b *batcher) batchSize(count manifest.Count) int { return max(1, count.Floor(b.size)) }
 
 // alike returns the first candidates that may share a batch: broken ones, or those of one zone and one reviewed batch.
 func alike(queue []candidate, limit int) []candidate {

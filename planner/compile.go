@@ -124,10 +124,7 @@ func (c *compiler) group(group *manifest.Group) (Group, error) {
 }
 
 func (c *compiler) batch(planned *Group, update manifest.Update, capacity roster.Capacity, candidates []candidate) {
-	b := batcher{update: update, size: planned.Size, capacity: capacity}
-	if b.canaries = update.Canaries.N; b.canaries > 0 {
-		b.canaries = b.batchSize(update.Canaries)
-	}
+	b := batcher{update: update, size: planned.Size, canaries: canaryCount(update, planned.Size), capacity: capacity}
 	if reviewed := c.have.Reviewed.group(planned.Name); reviewed != nil {
 		b.follow(reviewed, candidates)
 	}

@@ -43,7 +43,7 @@ func (c *compiler) planDeletions(plan *Plan) {
 		if at < 0 {
 			at, plan.Groups = len(plan.Groups), append(plan.Groups, Group{Name: name, Window: Batched, Serial: true})
 		} else {
-			width = max(1, c.overridden(c.want.Groups[at].Update).MaxInFlight[0].Floor(plan.Groups[at].Size))
+			width = rampSize(c.overridden(c.want.Groups[at].Update), 0, plan.Groups[at].Size)
 		}
 		for chunk := range slices.Chunk(ids, width) {
 			batch := Batch{Kind: DeleteBatch, MaxInFlight: width}

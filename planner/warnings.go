@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -25,11 +26,8 @@ func (c *compiler) warnOfWeakSettings(group *manifest.Group, planned Group) {
 		return
 	}
 	update := c.overridden(group.Update)
-	first, canaries := max(1, update.MaxInFlight[0].Floor(planned.Size)), 0
-	if update.Canaries.N > 0 {
-		canaries = max(1, update.Canaries.Floor(planned.Size))
-		first = canaries
-	}
+	canaries := canaryCount(update, planned.Size)
+	first := cmp.Or(canaries, rampSize(update, 0, planned.Size))
 	// The budget stops a rollout only if it is exceeded before the last batch starts.
 	beforeLast := planned.Size - canaries - lastBatch(update, planned.Size, canaries)
 	spent := planned.MaxFailures >= beforeLast && (planned.MaxFailures > 0 || canaries == 0)
@@ -50,7 +48,7 @@ func (c *compiler) warnOfWeakSettings(group *manifest.Group, planned Group) {
 // lastBatch is the size of the last batch of a whole group's rollout, zones aside.
 func lastBatch(update manifest.Update, size, canaries int) (last int) {
 	for i, left := 0, size-canaries; left > 0; i, left = i+1, left-last {
-		last = min(left, max(1, update.MaxInFlight[min(i, len(update.MaxInFlight)-1)].Floor(size)))
+		last = min(left, rampSize(update, i, size))
 	}
 	return last
 }

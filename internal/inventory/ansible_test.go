@@ -73,7 +73,7 @@ func ansibleView(t *testing.T, listing []byte) view {
 func ourView(t *testing.T, inv *Inventory) view {
 	t.Helper()
 	v := view{map[string][]string{}, map[string]map[string]string{}}
-	for _, group := range inv.Groups() {
+	for _, group := range inv.groupNames() {
 		hosts, _, _ := inv.Hosts(group)
 		for _, h := range hosts {
 			v.Groups[group] = append(v.Groups[group], h.Name)

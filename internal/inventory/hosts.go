@@ -24,8 +24,8 @@ type Host struct {
 	Pos diag.Pos
 }
 
-// Groups returns the groups' names in order, with all and ungrouped.
-func (inv *Inventory) Groups() []string { return slices.Sorted(maps.Keys(inv.groups)) }
+// groupNames are in order, and include all and ungrouped.
+func (inv *Inventory) groupNames() []string { return slices.Sorted(maps.Keys(inv.groups)) }
 
 // Hosts returns the hosts of a group and its children in natural order, and
 // warns of what was not read about them. An empty name means all. A group
@@ -34,7 +34,7 @@ func (inv *Inventory) Hosts(groupName string) (hosts []Host, warnings diag.List,
 	groupName = cmp.Or(groupName, allGroup)
 	wanted := inv.groups[groupName]
 	if wanted == nil {
-		return nil, nil, diag.Errorf(diag.Pos{}, "%s has no group %q%s", inv.name, groupName, diag.DidYouMean(groupName, inv.Groups()))
+		return nil, nil, diag.Errorf(diag.Pos{}, "%s has no group %q%s", inv.name, groupName, diag.DidYouMean(groupName, inv.groupNames()))
 	}
 	r := reading{unread: map[string]map[string]diag.Pos{}, priorities: map[*group]int{}, verdicts: map[setting]string{}}
 	for _, name := range slices.SortedFunc(maps.Keys(inv.hosts), natural.Compare) {

@@ -197,12 +197,12 @@ func (inv *Inventory) finish(err error) (*Inventory, error) {
 		return nil, diag.Errorf(inv.pos(1), "the inventory has no hosts")
 	}
 	all := inv.groups[allGroup]
-	for _, name := range inv.Groups() {
+	for _, name := range inv.groupNames() {
 		if g := inv.groups[name]; g != all {
 			g.parents = append(g.parents, all)
 		}
 	}
-	for _, name := range inv.Groups() {
+	for _, name := range inv.groupNames() {
 		if err := inv.groups[name].measure(0); err != nil {
 			return nil, err
 		}

@@ -34,10 +34,8 @@ type Release struct {
 
 // Resolve finds a release. One from git is fetched unless it is cached, in
 // which case neither the network nor git is used. Errors have no place.
-func Resolve(ctx context.Context, spec Spec) (*Release, error) { return ResolveWith(ctx, spec, nil) }
-
-// ResolveWith is Resolve, with a say in which folder stands for the spec's Path.
-func ResolveWith(ctx context.Context, spec Spec, locate textfile.Locator) (*Release, error) {
+// locate, if set, says which folder stands for the spec's Path.
+func Resolve(ctx context.Context, spec Spec, locate textfile.Locator) (*Release, error) {
 	r := &Release{Name: spec.Name}
 	var err error
 	switch {

@@ -62,7 +62,7 @@ func origin(t *testing.T) (dir, first, second string) {
 
 func expectRelease(t *testing.T, spec Spec, commit, text string) {
 	t.Helper()
-	r, err := Resolve(t.Context(), spec)
+	r, err := Resolve(t.Context(), spec, nil)
 	if err != nil {
 		t.Errorf("%+v: %v", spec, err)
 		return
@@ -119,7 +119,7 @@ func TestBadSpecs(t *testing.T) {
 		{URL: "git+ext::true", Version: "v1"}:               "url must use one of",
 		{URL: "git+file://u:hunter2@" + dir, Version: "v1"}: "url holds a password",
 	} {
-		if _, err := Resolve(t.Context(), spec); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := Resolve(t.Context(), spec, nil); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%+v: got %v, want %s", spec, err, want)
 		}
 	}
@@ -133,7 +133,7 @@ func TestFilesStayInsideTheRelease(t *testing.T) {
 	for name, target := range map[string]string{"inner": jobFile, "up": "../outside", "absolute": outside, "folder": ".."} {
 		must(t, os.Symlink(target, filepath.Join(top, "release", name)))
 	}
-	r, err := Resolve(t.Context(), Spec{Name: "base", Path: "release", Dir: top})
+	r, err := Resolve(t.Context(), Spec{Name: "base", Path: "release", Dir: top}, nil)
 	must(t, err)
 	for _, name := range []string{"inner", "jobs/app/../app/job.yml"} {
 		if data, err := r.ReadFile(name); string(data) != "job" {

@@ -35,7 +35,7 @@ func Compare(base, head *manifest.Deployment, plan *planner.Plan) (*Report, erro
 
 func newReport(deployment string, plan *planner.Plan) *Report {
 	return &Report{
-		Format: Format, Deployment: deployment, Plan: plan,
+		Format: format, Deployment: deployment, Plan: plan,
 		Notes: []Note{}, Weakened: []Weakening{}, Destructive: destructions(plan), Values: []Value{}, Files: []File{},
 	}
 }
@@ -58,12 +58,8 @@ type comparison struct {
 
 func newComparison(r *Report, base, head *manifest.Deployment) (*comparison, error) {
 	c := &comparison{Report: r, work: map[string]planner.Instance{}}
-	for _, group := range r.Plan.Groups {
-		for _, batch := range group.Batches {
-			for _, instance := range batch.Instances {
-				c.work[instance.ID] = instance
-			}
-		}
+	for instance := range r.Plan.Work() {
+		c.work[instance.ID] = instance
 	}
 	var indexes map[string]int
 	c.base.Deployment, c.head.Deployment = base, head
@@ -154,16 +150,14 @@ func destructions(plan *planner.Plan) []Destruction {
 	for _, action := range []planner.Action{planner.Delete, planner.Recreate} {
 		for _, group := range plan.Groups {
 			d, said := Destruction{Group: group.Name, Action: action, Reasons: []string{}}, map[string]bool{}
-			for _, batch := range group.Batches {
-				for _, instance := range batch.Instances {
-					if instance.Action != action {
-						continue
-					}
-					d.Instances = append(d.Instances, strings.TrimPrefix(instance.ID, group.Name+"/"))
-					for _, reason := range instance.Reasons {
-						if !said[reason] {
-							said[reason], d.Reasons = true, append(d.Reasons, reason)
-						}
+			for instance := range group.Work() {
+				if instance.Action != action {
+					continue
+				}
+				d.Instances = append(d.Instances, strings.TrimPrefix(instance.ID, group.Name+"/"))
+				for _, reason := range instance.Reasons {
+					if !said[reason] {
+						said[reason], d.Reasons = true, append(d.Reasons, reason)
 					}
 				}
 			}
@@ -229,10 +223,8 @@ func workSummary(plan *planner.Plan) string {
 	counts, batches := map[planner.Action]int{}, 0
 	for _, group := range plan.Groups {
 		batches += len(group.Batches)
-		for _, batch := range group.Batches {
-			for _, instance := range batch.Instances {
-				counts[instance.Action]++
-			}
+		for instance := range group.Work() {
+			counts[instance.Action]++
 		}
 	}
 	text := "no instance is touched"

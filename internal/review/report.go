@@ -4,8 +4,8 @@ package review
 
 import "github.com/fleetplan/fleetplan/planner"
 
-// Format is the version of a Report's JSON.
-const Format = 1
+// format is the version of a Report's JSON.
+const format = 1
 
 // Report is the difference between two revisions. It holds no secret.
 //

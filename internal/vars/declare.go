@@ -19,34 +19,18 @@ type Generation struct {
 	Rotate []string
 }
 
-// Declaration is an entry of the variables section.
-type Declaration struct {
-	Name, Type, Description string
-	Pos                     diag.Pos
-	// Generated says that Type is password, rsa, ssh or certificate.
-	Generated bool
-	// Missing says that the variable has no value.
-	Missing bool
-}
-
+// declaration is an entry of the variables section.
 type declaration struct {
-	Declaration
-	entry *yaml.Node
+	name, kind, description string
+	pos                     diag.Pos
+	// generated says that kind is password, rsa, ssh or certificate.
+	generated bool
+	entry     *yaml.Node
 	// secret is nil unless the entry says.
 	secret *bool
 	// tainted says that the default holds a secret.
 	tainted           bool
 	started, finished bool
-}
-
-// Declarations returns the variables section, in order.
-func (s *Set) Declarations() []Declaration {
-	all := make([]Declaration, len(s.order))
-	for i, d := range s.order {
-		all[i] = d.Declaration
-		all[i].Missing = s.values[d.Name] == nil
-	}
-	return all
 }
 
 // Declare reads the variables section of a manifest whose ops are applied, and
@@ -75,12 +59,12 @@ func (s *Set) readSection(manifest *ops.Document) error {
 			problems.Add(err)
 			continue
 		}
-		s.entryNames[entry] = d.Name
-		if first := s.declared[d.Name]; first != nil {
-			s.Warnings.Addf(d.Pos, "variable %q is also declared at %s; the first declaration holds", d.Name, first.Pos)
+		s.entryNames[entry] = d.name
+		if first := s.declared[d.name]; first != nil {
+			s.Warnings.Addf(d.pos, "variable %q is also declared at %s; the first declaration holds", d.name, first.pos)
 			continue
 		}
-		s.declared[d.Name], s.order = d, append(s.order, d)
+		s.declared[d.name], s.order = d, append(s.order, d)
 	}
 	return problems.Err()
 }
@@ -94,15 +78,15 @@ func (s *Set) readEntry(manifest *ops.Document, entry *yaml.Node) (*declaration,
 	if _, err := filled.Substitute(ops.Variables{Lookup: s.lookup}); err != nil {
 		return nil, err
 	}
-	d := &declaration{Declaration: Declaration{Name: filled.Root.Value, Pos: manifest.Position(entry)}, entry: entry}
+	d := &declaration{name: filled.Root.Value, pos: manifest.Position(entry), entry: entry}
 	if kind := field(entry, "type"); kind != nil {
 		if kind.Kind != yaml.ScalarNode {
 			return nil, manifest.Errorf(kind, "type must be a string, not %s", ops.Describe(kind))
 		}
-		d.Type, d.Generated = kind.Value, generators[kind.Value] != nil
+		d.kind, d.generated = kind.Value, generators[kind.Value] != nil
 	}
 	if description := field(entry, "description"); description != nil {
-		d.Description = description.Value
+		d.description = description.Value
 	}
 	if secret := field(entry, "secret"); secret != nil {
 		value, ok := ops.Value(secret).(bool)
@@ -151,8 +135,8 @@ func (r *resolver) checkRotation(name string) error {
 	switch d, v := r.declared[name], r.values[name]; {
 	case d == nil:
 		return diag.Errorf(pos, "the manifest declares no such variable%s", diag.DidYouMean(name, slices.Collect(maps.Keys(r.declared))))
-	case !d.Generated:
-		return diag.Errorf(pos, "only a password, rsa, ssh or certificate variable can be generated (declared at %s)", d.Pos)
+	case !d.generated:
+		return diag.Errorf(pos, "only a password, rsa, ssh or certificate variable can be generated (declared at %s)", d.pos)
 	case r.store.path == "":
 		return diag.Errorf(pos, "needs --vars-store, to keep the new value")
 	case v != nil && v.parts[0].Kind != FromStore:
@@ -166,29 +150,29 @@ func (r *resolver) resolve(d *declaration) error {
 	case d.finished:
 		return nil
 	case d.started:
-		return diag.Errorf(d.Pos, "variables refer to each other in a circle: %s -> %s", strings.Join(r.chain, " -> "), d.Name)
+		return diag.Errorf(d.pos, "variables refer to each other in a circle: %s -> %s", strings.Join(r.chain, " -> "), d.name)
 	}
-	d.started, r.chain = true, append(r.chain, d.Name)
+	d.started, r.chain = true, append(r.chain, d.name)
 	defer func() { d.finished, r.chain = true, r.chain[:len(r.chain)-1] }()
 
-	rotating, fallback := slices.Contains(r.Rotate, d.Name), field(d.entry, "default")
+	rotating, fallback := slices.Contains(r.Rotate, d.name), field(d.entry, "default")
 	switch {
 	case rotating:
 		return r.generate(d, true)
-	case r.values[d.Name] != nil:
+	case r.values[d.name] != nil:
 	case fallback != nil:
 		value, uses, err := r.filled(fallback)
 		d.tainted = slices.ContainsFunc(uses, func(use ops.Use) bool { return r.IsSecret(use.Reference) && !r.IsArithmetic(use) })
 		if value == nil {
 			return err
 		}
-		r.values[d.Name] = &variable{value: value}
-	case d.Type == "" || valueTypes[d.Type] != "":
+		r.values[d.name] = &variable{value: value}
+	case d.kind == "" || valueTypes[d.kind] != "":
 		return nil
 	default:
 		return r.generate(d, false)
 	}
-	return d.conform(r.values[d.Name])
+	return d.conform(r.values[d.name])
 }
 
 // filled returns a copy of part of the manifest with its placeholders filled, or nil if one has no value.
@@ -213,7 +197,7 @@ var valueTypes = map[string]string{"string": tagString, "int": tagInt, "bool": t
 
 // conform checks a value against its declared type, and converts it where its spelling allows.
 func (d *declaration) conform(v *variable) error {
-	root, want := v.value.Root, valueTypes[d.Type]
+	root, want := v.value.Root, valueTypes[d.kind]
 	scalar := root.Kind == yaml.ScalarNode && root.Tag != tagNull
 	switch {
 	case want == "" || root.Tag == want:
@@ -226,10 +210,10 @@ func (d *declaration) conform(v *variable) error {
 		return nil
 	case root.Tag == tagString && (want == tagInt || want == tagBool):
 		text := strings.TrimSpace(root.Value)
-		if plain, err := ops.Parse(d.Name, []byte(text)); err == nil && plain.Root.Tag == want && plain.Root.Value == text {
+		if plain, err := ops.Parse(d.name, []byte(text)); err == nil && plain.Root.Tag == want && plain.Root.Value == text {
 			root.Tag, root.Value = want, text
 			return nil
 		}
 	}
-	return diag.Errorf(d.Pos, "variable %q has type %s, but %s gives %s", d.Name, d.Type, v.value.Position(root), ops.Describe(root))
+	return diag.Errorf(d.pos, "variable %q has type %s, but %s gives %s", d.name, d.kind, v.value.Position(root), ops.Describe(root))
 }

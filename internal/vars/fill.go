@@ -28,11 +28,10 @@ func (s *Set) lookup(name string) (*ops.Document, error) {
 	return nil, nil
 }
 
-// Known reports whether a variable is supplied or declared.
-func (s *Set) Known(name string) bool { return s.values[name] != nil || s.declared[name] != nil }
-
-// IsArithmetic reports a $((name)) that names no known variable. In a shell string it is no placeholder.
-func (s *Set) IsArithmetic(use ops.Use) bool { return use.AfterDollar && !s.Known(use.Name) }
+// IsArithmetic reports a $((name)) that is neither supplied nor declared. In a shell string it is no placeholder.
+func (s *Set) IsArithmetic(use ops.Use) bool {
+	return use.AfterDollar && s.values[use.Name] == nil && s.declared[use.Name] == nil
+}
 
 // MissingError has one problem for each variable that the given uses find
 // missing, at its first use and with how to supply it. It is nil if there are none.
@@ -54,13 +53,13 @@ const mostSuggestions = 50
 func (s *Set) whyMissing(name string, suggest bool) string {
 	text := fmt.Sprintf("variable %q has no value", name)
 	d := s.declared[name]
-	if d != nil && d.Description != "" {
-		text += " (" + strings.TrimSpace(d.Description) + ")"
+	if d != nil && d.description != "" {
+		text += " (" + strings.TrimSpace(d.description) + ")"
 	}
 	switch {
-	case d != nil && d.Generated && s.store.path == "":
+	case d != nil && d.generated && s.store.path == "":
 		return text + ": give it, or add --vars-store FILE to have it generated"
-	case d != nil && d.Generated:
+	case d != nil && d.generated:
 		return text + ": it is not in " + s.store.path + ", and only deploy and interpolate generate, once its options have values"
 	case s.IsSecret(name):
 		text += ": give it with --var-file, --vars-env or -l"

@@ -35,7 +35,7 @@ var generators = map[string]func(*request) (*yaml.Node, error){
 }
 
 func (r *resolver) generate(d *declaration, rotating bool) error {
-	options := ops.New(d.Pos.String(), mapNode())
+	options := ops.New(d.pos.String(), mapNode())
 	if written := field(d.entry, "options"); written != nil {
 		filled, uses, err := r.filled(written)
 		if err == nil && filled == nil && rotating {
@@ -49,18 +49,18 @@ func (r *resolver) generate(d *declaration, rotating bool) error {
 	if !rotating && (!r.Missing || r.store.path == "") {
 		return nil
 	}
-	if !d.Generated {
+	if !d.generated {
 		known := slices.AppendSeq(slices.Sorted(maps.Keys(generators)), maps.Keys(valueTypes))
 		slices.Sort(known)
-		return diag.Errorf(d.Pos, "variable %q has the unknown type %q: use %s%s", d.Name, d.Type, strings.Join(known, ", "), diag.DidYouMean(d.Type, known))
+		return diag.Errorf(d.pos, "variable %q has the unknown type %q: use %s%s", d.name, d.kind, strings.Join(known, ", "), diag.DidYouMean(d.kind, known))
 	}
-	root, err := generators[d.Type](&request{set: r.Set, rotate: r.Rotate, options: options, pos: d.Pos})
+	root, err := generators[d.kind](&request{set: r.Set, rotate: r.Rotate, options: options, pos: d.pos})
 	if err != nil {
 		return err
 	}
 	value := ops.New(string(FromStore)+" "+r.store.path, root)
-	r.values[d.Name] = &variable{value: value, parts: []Given{{d.Name, FromStore, d.Pos}}}
-	r.store.pending = append(r.store.pending, d.Name)
+	r.values[d.name] = &variable{value: value, parts: []Given{{d.name, FromStore, d.pos}}}
+	r.store.pending = append(r.store.pending, d.name)
 	if rotating {
 		r.warnOfIssued(d)
 	}
@@ -70,8 +70,8 @@ func (r *resolver) generate(d *declaration, rotating bool) error {
 func (r *resolver) warnOfIssued(ca *declaration) {
 	for _, d := range r.order {
 		issuer := field(field(d.entry, "options"), "ca")
-		if issuer != nil && issuer.Value == ca.Name && r.values[d.Name] != nil && !slices.Contains(r.Rotate, d.Name) {
-			r.Warnings.Addf(d.Pos, "%q stays signed by the old %q; add --rotate %s to sign it anew", d.Name, ca.Name, d.Name)
+		if issuer != nil && issuer.Value == ca.name && r.values[d.name] != nil && !slices.Contains(r.Rotate, d.name) {
+			r.Warnings.Addf(d.pos, "%q stays signed by the old %q; add --rotate %s to sign it anew", d.name, ca.name, d.name)
 		}
 	}
 }

@@ -124,7 +124,7 @@ func (s *Set) declareAndSave(doc *ops.Document) error {
 	if err := s.readSection(doc); err != nil {
 		return err
 	}
-	lacking := func(d *declaration) bool { return d.Generated && s.values[d.Name] == nil }
+	lacking := func(d *declaration) bool { return d.generated && s.values[d.name] == nil }
 	if s.store.path == "" || !slices.ContainsFunc(s.order, lacking) {
 		return s.resolveAll(doc, Generation{Missing: true})
 	}
@@ -154,8 +154,8 @@ func (s *Set) dropResolved(doc *ops.Document) {
 func (s *Set) checkNames(options Options, uses []ops.Use) error {
 	var problems diag.List
 	if options.VarErrs {
-		for _, d := range s.Declarations() {
-			uses = append(uses, ops.Use{Placeholder: ops.Placeholder{Name: d.Name}, Pos: d.Pos, Missing: d.Missing})
+		for _, d := range s.order {
+			uses = append(uses, ops.Use{Placeholder: ops.Placeholder{Name: d.name}, Pos: d.pos, Missing: s.values[d.name] == nil})
 		}
 		problems.Add(s.MissingError(uses))
 	}

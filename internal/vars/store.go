@@ -36,18 +36,11 @@ type store struct {
 	pending, issuers []string
 }
 
-// ConflictError says that another run changed the store after this one read it.
-type ConflictError struct{ Store, Name string }
-
-func (e *ConflictError) Error() string {
-	return fmt.Sprintf("%s: another run changed %q meanwhile, so nothing was saved; run the command again to use the stored value", e.Store, e.Name)
-}
-
 // Generated names the variables that Declare generated and Commit has not saved, in the order of generation.
 func (s *Set) Generated() []string { return slices.Clone(s.store.pending) }
 
 // Commit saves the generated values, all or none, and keeps the store's other
-// entries. It returns a *ConflictError if another run stored one of them first.
+// entries. It fails if another run stored one of them first.
 func (s *Set) Commit() error {
 	if len(s.store.pending) == 0 {
 		return nil
@@ -108,7 +101,7 @@ func (s *Set) save() error {
 	now := entries(file)
 	for _, name := range slices.Concat(st.pending, st.issuers) {
 		if !reflect.DeepEqual(now[name], st.seen[name]) {
-			return &ConflictError{Store: st.path, Name: name}
+			return fmt.Errorf("%s: another run changed %q meanwhile, so nothing was saved; run the command again to use the stored value", st.path, name)
 		}
 	}
 	for _, name := range st.pending {

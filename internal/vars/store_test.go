@@ -131,7 +131,7 @@ func TestNothingIsSavedBeforeCommit(t *testing.T) {
 	}
 
 	must(t, winner.Commit())
-	if err := loser.Commit(); !errors.As(err, new(*ConflictError)) {
+	if err := loser.Commit(); err == nil || !strings.Contains(err.Error(), "another run changed") {
 		t.Errorf("the second commit gave %v", err)
 	}
 	a, _ := winner.Secret("a")
