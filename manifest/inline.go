@@ -42,7 +42,7 @@ func (c *compiler) takeFiles(doc *ops.Document) map[string][]byte {
 	return files
 }
 
-// applyFolders obeys the folder keys in a tree. A name moves the whole map, and a map of names moves single keys.
+// applyFolders obeys the folder keys in a tree. A name at the top moves the whole file, and a map of names moves single keys.
 func (n *node) applyFolders() {
 	if at := n.child(folderKey); at.usable() && !at.isNull() {
 		at.omitted = true
@@ -53,7 +53,7 @@ func (n *node) applyFolders() {
 			for _, entry := range at.entries() {
 				n.child(entry.key).moveTo(entry)
 			}
-		default:
+		case n.Node == n.doc.Root:
 			n.moveTo(at)
 		}
 	}

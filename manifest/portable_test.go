@@ -115,9 +115,10 @@ func TestBadFilesAndFolders(t *testing.T) {
 	refuses(t,
 		bad("files as a list", twoHosts+"files: [a]\n", `m.yml:5: files must be a map`),
 		bad("bad base64", twoHosts+"files: {a: {base64: '!'}}\n", `m.yml:5: a: illegal base64`),
-		bad("folder as a list", twoHosts+"  folder: [a]\n", `m.yml:5: folder must be a string`),
+		bad("folder as a list", twoHosts+"folder: [a]\n", `m.yml:5: folder must be a string`),
+		bad("folder meant as dir", twoHosts+"connection: {folder: /srv}\n", `m.yml:5: folder takes a name only at the top level`),
 		bad("job of an inlined release", withJob("release: r")+"releases: [{name: r, inlined: true}]\n", `m.yml:7: release "r" is inlined`),
-		bad("folder in a release", "releases: [{name: r, path: r}]\n"+withJob("release: r\n-- r/jobs/app/job.yml --\nsteps: [{run: a, folder: /}]"),
+		bad("folder in a release", "releases: [{name: r, path: r}]\n"+withJob("release: r\n-- r/jobs/app/job.yml --\nsteps: [{run: a, folder: {run: /}}]"),
 			`r/jobs/app/job.yml:1: folder cannot stand in a release`),
 	)
 }

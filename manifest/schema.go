@@ -184,6 +184,8 @@ func (f fault) report(n *node) {
 		n.refuse("%s must be at least %s, not %s", n.label(), d.Minimum, n.Value)
 	case f.keyword == "maximum":
 		n.refuse("%s must be at most %s, not %s", n.label(), d.Maximum, n.Value)
+	case f.definition == "/definitions/folders":
+		n.refuse("folder takes a name only at the top level; here it is a map from a key to that key's folder, as in folder: {run: DIR}")
 	case f.keyword == "minItems":
 		n.refuse("%s is an empty list", n.label())
 	case f.definition == "/definitions/group/properties/instances" && n.Kind == yaml.ScalarNode:
