@@ -2,10 +2,12 @@ package review
 
 import (
 	"encoding/json"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/fleetplan/fleetplan/internal/view"
+	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/planner"
 )
 
@@ -149,6 +151,39 @@ func TestDeletionsOfRealPlans(t *testing.T) {
 
 	r.edit("01:30", "01:28")
 	inOrder(t, plain(r.since(base)), "deletes 2 instances", "Deletions and recreations", "api: deletes 2 instances, api[29:30]", "Changed values", "delete api[29:30]")
+}
+
+func TestPlansThatDifferInOneFlag(t *testing.T) {
+	r := newFolder(t)
+	d := r.load()
+	save := func(name string, options planner.Options) {
+		plan, err := planner.Compile(d, planner.Snapshot{}, options)
+		must(t, err)
+		data, err := json.Marshal(plan.Save(d, nil, options))
+		must(t, err)
+		r.write(name, string(data))
+	}
+	flags := map[string]planner.Options{
+		"--canaries 2":      {Canaries: &manifest.Count{N: 2}},
+		"--max-in-flight 2": {MaxInFlight: []manifest.Count{{N: 2}}},
+		"--instances api01": {Instances: []string{"api01"}},
+		"--exclude api01":   {Exclude: []string{"api01"}},
+		"--restart":         {Restart: true},
+		"--recreate":        {Recreate: true},
+		"--shuffle=7":       {Shuffle: new(uint64(7))},
+	}
+	if fields := reflect.TypeFor[planner.Options]().NumField(); fields != len(flags) {
+		t.Errorf("planner.Options has %d fields, and %d are tried", fields, len(flags))
+	}
+	save("a.json", planner.Options{})
+	for flag, options := range flags {
+		save("b.json", options)
+		diff, err := OfPlans("a.json", "b.json")
+		must(t, err)
+		if text := plain(diff); !diff.Differs || !strings.Contains(text, flag+" shapes") || strings.Contains(text, "different states") {
+			t.Errorf("with %s:\n%s", flag, text)
+		}
+	}
 }
 
 func TestSecretsStayOut(t *testing.T) {

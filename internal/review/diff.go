@@ -97,6 +97,12 @@ func flagsOf(o planner.Options) string {
 	if o.Restart {
 		flags = append(flags, "--restart")
 	}
+	if o.Recreate {
+		flags = append(flags, "--recreate")
+	}
+	if o.Shuffle != nil {
+		flags = append(flags, fmt.Sprint("--shuffle=", *o.Shuffle))
+	}
 	return strings.Join(flags, " ")
 }
 
