@@ -109,6 +109,12 @@ stemcells: []
 		`-v spare: variable "spare" is not used`, `m.yml:6: this pool has no members`, `m.yml:7: .*no effect: provides, stemcells, vm_type$`)
 }
 
+func TestUnknownTypeOfAVariable(t *testing.T) {
+	d := loadFiles(t, twoHosts+"variables:\n- {name: db, type: pasword}\n- {name: workers, type: integer, default: x}\n", "db=a")
+	wantLines(t, diag.List(d.Warnings).Err().Error(),
+		`m.yml:6: variable "db" has the unknown type "pasword".*did you mean "password"`, `m.yml:7: variable "workers" has the unknown type "integer"`)
+}
+
 func TestInventories(t *testing.T) {
 	d := loadFiles(t, `
 name: shop

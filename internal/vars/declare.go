@@ -172,6 +172,10 @@ func (r *resolver) resolve(d *declaration) error {
 	default:
 		return r.generate(d, false)
 	}
+	// BOSH takes any type where there is a value. But a misspelt one is not checked, and is no secret.
+	if d.kind != "" && !d.generated && valueTypes[d.kind] == "" {
+		r.Warnings.Add(d.unknownType())
+	}
 	return d.conform(r.values[d.name])
 }
 

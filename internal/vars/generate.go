@@ -50,9 +50,7 @@ func (r *resolver) generate(d *declaration, rotating bool) error {
 		return nil
 	}
 	if !d.generated {
-		known := slices.AppendSeq(slices.Sorted(maps.Keys(generators)), maps.Keys(valueTypes))
-		slices.Sort(known)
-		return diag.Errorf(d.pos, "variable %q has the unknown type %q: use %s%s", d.name, d.kind, strings.Join(known, ", "), diag.DidYouMean(d.kind, known))
+		return d.unknownType()
 	}
 	root, err := generators[d.kind](&request{set: r.Set, rotate: r.Rotate, options: options, pos: d.pos})
 	if err != nil {
@@ -65,6 +63,12 @@ func (r *resolver) generate(d *declaration, rotating bool) error {
 		r.warnOfIssued(d)
 	}
 	return nil
+}
+
+func (d *declaration) unknownType() *diag.Problem {
+	known := slices.AppendSeq(slices.Collect(maps.Keys(generators)), maps.Keys(valueTypes))
+	slices.Sort(known)
+	return diag.Errorf(d.pos, "variable %q has the unknown type %q: use %s%s", d.name, d.kind, strings.Join(known, ", "), diag.DidYouMean(d.kind, known))
 }
 
 func (r *resolver) warnOfIssued(ca *declaration) {
