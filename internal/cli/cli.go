@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/fleetplan/fleetplan/internal/diag"
 )
 
 // app is one invocation: its outputs, and the flags that every command takes.
@@ -109,17 +107,6 @@ func (a *app) chooseState(cmd *cobra.Command, _ []string) error {
 	return nil
 }
 
-func unknownCommand(root *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var names []string
-	for _, cmd := range root.Commands() {
-		names = append(names, cmd.Name())
-	}
-	return usageErrorf("unknown command %q%s", withoutValue(args[0]), diag.DidYouMean(args[0], names))
-}
-
 // commandFirst moves the command's name to the front. Left to itself, cobra
 // would take it for the value of a flag, such as --yes, that the root does not know.
 func commandFirst(root *cobra.Command, args []string) []string {
@@ -145,12 +132,4 @@ func moveToFront(args []string, at int) []string {
 		return args
 	}
 	return slices.Concat(args[at:at+1], args[:at], args[at+1:])
-}
-
-// withoutValue keeps a stray NAME=VALUE, which may be a secret, out of a message.
-func withoutValue(arg string) string {
-	if name, _, found := strings.Cut(arg, "="); found {
-		return name + "=…"
-	}
-	return arg
 }

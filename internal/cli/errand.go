@@ -26,15 +26,13 @@ errand gets its machines for this alone. No deploy runs meanwhile.`,
 		},
 	}
 	stored := storedFlags(cmd.Flags(), "run it in").orManifest()
-	f, selection := newLeaseFlags(cmd.Flags()), selectionFlags(cmd.Flags())
+	f := newLeaseFlags(cmd.Flags()).withSelection()
+	cmd.Flags().Lookup("yes").Usage = "has no effect, since an errand never asks"
 	cmd.Flags().BoolVar(&f.options.KeepAlive, "keep-alive", false, "keep the machines that are made for the errand")
 	cmd.Flags().BoolVar(&f.options.SkipUnreachable, "skip-unreachable", false, "go on without hosts that cannot be reached")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options, err := f.resolve(a)
 		if err != nil {
-			return err
-		}
-		if options.Options, err = selection.options(); err != nil {
 			return err
 		}
 		deployment, err := stored.load(cmd, a, args[1:])
@@ -52,12 +50,4 @@ errand gets its machines for this alone. No deploy runs meanwhile.`,
 		return a.conclude(result, result, a.stdout.style.Errand(args[0], result))
 	}
 	return cmd
-}
-
-// conclude writes a run's result, and gives the command its exit code.
-func (a *app) conclude(result *executor.Result, value any, text string) error {
-	if err := a.result(value, text); err != nil {
-		return err
-	}
-	return exitFor(result.Outcome)
 }

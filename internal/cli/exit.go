@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/fleetplan/fleetplan/executor"
 	"github.com/fleetplan/fleetplan/internal/diag"
@@ -38,6 +37,14 @@ func usageErrorf(format string, args ...any) error {
 	return &exitError{code: exitBadInput, message: fmt.Sprintf(format, args...), usage: true}
 }
 
+// conclude writes a run's result, and gives the command its exit code.
+func (a *app) conclude(result *executor.Result, value any, text string) error {
+	if err := a.result(value, text); err != nil {
+		return err
+	}
+	return exitFor(result.Outcome)
+}
+
 // exitFor ends a command whose result has been written.
 func exitFor(outcome executor.Outcome) error {
 	code := exitFailed
@@ -54,20 +61,6 @@ func exitFor(outcome executor.Outcome) error {
 		code = exitInterrupted
 	}
 	return &exitError{code: code}
-}
-
-func flagError(cmd *cobra.Command, err error) error {
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok {
-		return usageErrorf("%v", err)
-	}
-	if unknown.GetSpecifiedShortnames() != "" {
-		return usageErrorf("%s has no flag -%s", cmd.Name(), unknown.GetSpecifiedName())
-	}
-	var known []string
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
-	name := "--" + unknown.GetSpecifiedName()
-	return usageErrorf("%s has no flag %s%s", cmd.Name(), name, diag.DidYouMean(name, known))
 }
 
 // errorReport is an error's JSON form. It has a type, so that it can stand among a deploy's events.

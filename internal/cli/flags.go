@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fleetplan/fleetplan/internal/diag"
@@ -146,31 +145,4 @@ func blame(flag string, err error) error {
 		return nil
 	}
 	return diag.Errorf(diag.Pos{File: flag}, "%v", err)
-}
-
-// needsManifest accepts exactly one argument.
-func needsManifest(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return usageErrorf("%s needs a manifest, as in: %s manifest.yml", cmd.Name(), cmd.CommandPath())
-	}
-	return atMost(1)(cmd, args)
-}
-
-func atMost(n int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) <= n {
-			return nil
-		}
-		extra, hint := args[n], ""
-		switch {
-		case cmd.Flags().Lookup("ops-file") == nil:
-		case cmd.Flags().Changed("shuffle") && strings.Trim(extra, "0123456789") == "":
-			hint = "; a seed is written as --shuffle=" + extra
-		case strings.Contains(extra, "="):
-			hint = "; each variable needs its own -v"
-		default:
-			hint = "; each ops file needs its own -o"
-		}
-		return usageErrorf("unexpected argument %q%s", withoutValue(extra), hint)
-	}
 }

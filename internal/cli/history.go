@@ -23,7 +23,7 @@ from the others, or "last".`,
 		Args: atMost(1),
 	}
 	flags := cmd.Flags()
-	name := flags.StringP("deployment", "d", "", "show the deployment `NAME`, if the state holds several")
+	name := deploymentFlag(flags, "show")
 	limit := flags.Uint("limit", 20, "list the newest `COUNT` runs; 0 lists all, as --json does unless this is given")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

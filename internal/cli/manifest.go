@@ -5,7 +5,6 @@ import (
 
 	"github.com/fleetplan/fleetplan/executor"
 	"github.com/fleetplan/fleetplan/manifest"
-	"github.com/fleetplan/fleetplan/ops"
 )
 
 func (a *app) manifestCommand() *cobra.Command {
@@ -19,7 +18,7 @@ and secrets as placeholders. Edited or not, it can be deployed from any folder.`
   fleetplan manifest 71c2ab7f -d orders`,
 		Args: atMost(1),
 	}
-	name := cmd.Flags().StringP("deployment", "d", "", "print that of the deployment `NAME`, if the state holds several")
+	name := deploymentFlag(cmd.Flags(), "print that of")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var revision string
 		if len(args) > 0 {
@@ -38,18 +37,4 @@ and secrets as placeholders. Edited or not, it can be deployed from any folder.`
 		return a.printYAML(text)
 	}
 	return cmd
-}
-
-// printYAML writes a document as it is, or with --json as the same value in JSON.
-func (a *app) printYAML(text []byte) error {
-	if a.json {
-		doc, err := ops.Parse("the manifest", text)
-		if err != nil {
-			return err
-		}
-		if text, err = doc.JSON(); err != nil {
-			return err
-		}
-	}
-	return a.stdout.write(string(text))
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/fleetplan/fleetplan/internal/view"
+	"github.com/fleetplan/fleetplan/ops"
 )
 
 // output is stdout or stderr.
@@ -77,4 +78,18 @@ func (a *app) result(value any, text string) error {
 		return a.stdout.writeJSON(value)
 	}
 	return a.stdout.write(text)
+}
+
+// printYAML writes a document as it is, or with --json as the same value in JSON.
+func (a *app) printYAML(text []byte) error {
+	if a.json {
+		doc, err := ops.Parse("the manifest", text)
+		if err != nil {
+			return err
+		}
+		if text, err = doc.JSON(); err != nil {
+			return err
+		}
+	}
+	return a.stdout.write(string(text))
 }

@@ -25,7 +25,7 @@ reads only the state store; verify asks the hosts.`,
   fleetplan status -d orders --state s3://ops-state/fleetplan --json`,
 		Args: atMost(0),
 	}
-	name := cmd.Flags().StringP("deployment", "d", "", "show the deployment `NAME`, if the state holds several")
+	name := deploymentFlag(cmd.Flags(), "show")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()

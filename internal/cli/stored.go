@@ -11,15 +11,19 @@ import (
 // storedSource holds the flags of a command that needs no manifest: which deployment, and its secrets.
 type storedSource struct {
 	flags  *pflag.FlagSet
-	name   string
+	name   *string
 	source *manifest.Source
 }
 
 func storedFlags(flags *pflag.FlagSet, verb string) *storedSource {
 	s := &storedSource{flags: flags, source: variableFlags(flags)}
 	s.source.AllowMissingSecrets = true
-	flags.StringVarP(&s.name, "deployment", "d", "", verb+" the deployment `NAME`, if the state holds several")
+	s.name = deploymentFlag(flags, verb)
 	return s
+}
+
+func deploymentFlag(flags *pflag.FlagSet, verb string) *string {
+	return flags.StringP("deployment", "d", "", verb+" the deployment `NAME`, if the state holds several")
 }
 
 // orManifest lets a manifest stand in for the stored revision.
@@ -30,7 +34,7 @@ func (s *storedSource) orManifest() *storedSource {
 
 // open returns the revision whose digest starts with prefix, or with none the last.
 func (s *storedSource) open(cmd *cobra.Command, a *app, prefix string) (*manifest.Deployment, error) {
-	return executor.Revision(cmd.Context(), a.state, s.name, prefix, *s.source)
+	return executor.Revision(cmd.Context(), a.state, *s.name, prefix, *s.source)
 }
 
 // load reads the manifest if one is given, and else the last revision.
@@ -42,8 +46,8 @@ func (s *storedSource) load(cmd *cobra.Command, a *app, args []string) (*manifes
 		return s.open(cmd, a, "")
 	}
 	deployment, err := a.load(s.source, args[0])
-	if err == nil && s.name != "" && s.name != deployment.Name {
-		return nil, usageErrorf("-d names %q, but %s is the deployment %q", s.name, args[0], deployment.Name)
+	if err == nil && *s.name != "" && *s.name != deployment.Name {
+		return nil, usageErrorf("-d names %q, but %s is the deployment %q", *s.name, args[0], deployment.Name)
 	}
 	return deployment, err
 }

@@ -1,14 +1,9 @@
 package cli
 
 import (
-	"context"
-	"errors"
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"github.com/fleetplan/fleetplan/executor"
-	"github.com/fleetplan/fleetplan/manifest"
 )
 
 func (a *app) unlockCommand() *cobra.Command {
@@ -37,29 +32,4 @@ is for one that hangs, or that must be stopped from afar.`,
 		return a.conclude(result, result, a.stdout.style.Unlocked(result))
 	}
 	return cmd
-}
-
-// askAndRun runs an operation that has one question and no plan.
-func (a *app) askAndRun(cmd *cobra.Command, do operation, deployment *manifest.Deployment, f *leaseFlags) (*executor.Result, error) {
-	options, err := f.resolve(a)
-	if err != nil {
-		return nil, err
-	}
-	w := a.newWatcher()
-	var unasked string
-	switch options.Command = publicCommand(cmd, deployment); {
-	case f.yes:
-	case isTerminal(os.Stdin):
-		options.Ask = w.ask
-	default:
-		options.Ask = func(_ context.Context, question string) (bool, error) {
-			unasked = question
-			return false, errors.ErrUnsupported
-		}
-	}
-	result, err := w.run(cmd.Context(), do, deployment, options)
-	if unasked != "" {
-		return nil, refuseUnasked("--yes to agree to \"" + unasked + "\"")
-	}
-	return result, err
 }

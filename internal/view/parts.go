@@ -25,3 +25,9 @@ func (s Style) Removed(text string) string { return s.paint(red, text) }
 
 // Added marks clean text as coming.
 func (s Style) Added(text string) string { return s.paint(green, text) }
+
+// Columns is how wide a terminal draws text.
+func Columns(text string) int { return columns(text) }
+
+// Fit cleans text, and cuts or pads it to a width.
+func Fit(text string, width int) string { return pad(shorten(Clean(text), width), width) }
