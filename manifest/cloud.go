@@ -5,14 +5,14 @@ import (
 	"time"
 )
 
-// The providers.
+// The values of Cloud.Provider.
 const (
 	ProviderLocal   = "local"
 	ProviderCommand = "command"
 	ProviderGCEMIG  = "gce_mig"
 )
 
-// Cloud says where machines come from.
+// Cloud says where machines come from: the manifest's cloud section.
 type Cloud struct {
 	Provider string `json:"provider"`
 	// Where one of these lists is empty, a group may use any name.

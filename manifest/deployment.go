@@ -1,18 +1,17 @@
-// Package manifest loads a manifest with its ops files and variables into a
-// validated, typed Deployment, and renders that for each instance.
-//
-// Text in a Deployment never holds a secret's value, only its ((placeholder)).
 package manifest
 
 import "github.com/fleetplan/fleetplan/internal/diag"
 
-// Problem is an error or a warning about an input, with its file and line.
+// Problem is an error or a warning about an input. Its fields are File, which
+// may also name a flag, Line, which is then 0, and Message. A *Problem is an error.
 type Problem = diag.Problem
 
 // Deployment is a resolved manifest, with every default filled in.
 type Deployment struct {
-	Name     string    `json:"name"`
-	Groups   []*Group  `json:"groups"`
+	Name string `json:"name"`
+	// Groups are in the order in which they roll.
+	Groups []*Group `json:"groups"`
+	// Before and After are the hooks around the whole rollout.
 	Before   []Step    `json:"before,omitempty"`
 	After    []Step    `json:"after,omitempty"`
 	Pauses   []Pause   `json:"pauses,omitempty"`
@@ -20,7 +19,8 @@ type Deployment struct {
 
 	// Revision is "sha256:…" of what the inputs mean. Formatting, the order of
 	// hosts, the folder and the values of secrets do not change it.
-	Revision string     `json:"-"`
+	Revision string `json:"-"`
+	// Warnings are what Load found doubtful, in file order.
 	Warnings []*Problem `json:"-"`
 
 	secrets *secrets
@@ -93,10 +93,12 @@ type Host struct {
 // Connection says how a host is reached.
 type Connection struct {
 	// Local runs the host's work on this machine, not over SSH.
-	Local  bool   `json:"local,omitempty"`
-	Become bool   `json:"become,omitempty"`
-	User   string `json:"user,omitempty"`
-	Port   int    `json:"port,omitempty"`
+	Local bool `json:"local,omitempty"`
+	// Become does the work as root.
+	Become bool `json:"become,omitempty"`
+	// User and Port are left to ssh where they are zero.
+	User string `json:"user,omitempty"`
+	Port int    `json:"port,omitempty"`
 	// SSHConfig is an absolute path on this machine.
 	SSHConfig string `json:"-"`
 	// Dir is where commands start. If relative, it is below the login's home.
@@ -106,14 +108,14 @@ type Connection struct {
 	dir *directory
 }
 
-// Instance is a host in a group, with its index.
+// Instance is a host in a group, with its index. [Renderer.Instances] lists them.
 type Instance struct {
 	Group *Group
 	Host  *Host
 	Index int
 }
 
-// ID is group/name.
+// ID is group/name, by which plans and results know the instance.
 func (i Instance) ID() string { return i.Group.ID(i.Host.Name) }
 
 // Address is the host's address, or else its name. A Pending host's is a placeholder.

@@ -8,11 +8,13 @@ type Job struct {
 	Name    string `json:"name"`
 	Version string `json:"version,omitempty"`
 
-	Drain         []Step `json:"drain,omitempty"`
-	Steps         []Step `json:"steps,omitempty"`
-	Handlers      []Step `json:"handlers,omitempty"`
-	Stop          []Step `json:"stop,omitempty"`
-	ForceHandlers bool   `json:"force_handlers"`
+	// An update runs Drain, Steps, and then the Handlers that are owed. Stop runs on deletion.
+	Drain    []Step `json:"drain,omitempty"`
+	Steps    []Step `json:"steps,omitempty"`
+	Handlers []Step `json:"handlers,omitempty"`
+	Stop     []Step `json:"stop,omitempty"`
+	// ForceHandlers runs the owed handlers even after a step has failed.
+	ForceHandlers bool `json:"force_handlers"`
 
 	Health      []Check      `json:"health,omitempty"`
 	LiveVersion *LiveVersion `json:"live_version,omitempty"`
@@ -48,7 +50,8 @@ type Step struct {
 	Flush    bool      `json:"flush,omitempty"`
 
 	// Unless skips a Run step when it succeeds.
-	Unless  *Command      `json:"unless,omitempty"`
+	Unless *Command `json:"unless,omitempty"`
+	// Notify names the handlers that are owed if the step changes something.
 	Notify  []string      `json:"notify,omitempty"`
 	Timeout time.Duration `json:"timeout"`
 	Retries int           `json:"retries,omitempty"`

@@ -9,7 +9,7 @@ import (
 	"github.com/fleetplan/fleetplan/ops"
 )
 
-// Source names the inputs of a deployment, as the flags give them.
+// Source names the inputs of a deployment, as the command line's flags give them.
 type Source struct {
 	// Manifest is a file's name. It, or else one of OpsFiles, may be "-" for Stdin.
 	Manifest string
@@ -19,11 +19,13 @@ type Source struct {
 	// Vars are NAME=VALUE, VarFiles are NAME=PATH, and VarsFiles are YAML files.
 	Vars, VarFiles, VarsFiles []string
 	// VarsEnv are prefixes to look for in Environ, which has the form of os.Environ.
+	// Inventory commands get Environ too, or this process's environment if it is nil.
 	VarsEnv, Environ []string
-	VarsStore        string
+	// VarsStore is the YAML file that keeps generated secrets. It need not exist.
+	VarsStore string
 
-	// Generate makes the declared secrets that have no value, and Rotate makes the
-	// named ones anew. They stay in memory until Deployment.SaveGenerated.
+	// Generate makes the declared secrets that have no value, and Rotate makes the named
+	// ones anew. Both need VarsStore. The values stay in memory until Deployment.SaveGenerated.
 	Generate bool
 	Rotate   []string
 	// AllowMissingSecrets leaves a secret that has no value as a placeholder.
@@ -44,7 +46,11 @@ func (s Source) variables() (*vars.Set, error) {
 }
 
 // Load reads a manifest, applies its ops files and variables, and checks the
-// result. Its error lists every problem found, one a line, each with its place.
+// result. Its error lists every problem found, one a line, each with its place;
+// errors.As finds the first as a *[Problem].
+//
+// It runs the manifest's inventory commands, and fetches releases from git that
+// are not cached. It reaches no host.
 func Load(source Source) (*Deployment, error) {
 	set, setErr := source.variables()
 	doc, err := vars.ReadManifest(source.Manifest, source.OpsFiles, source.Stdin, source.Locate)

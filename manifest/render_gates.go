@@ -1,6 +1,6 @@
 package manifest
 
-// Gate renders one of a group's gates, with its secrets. Its Member stays a template.
+// Gate renders a gate, with its secrets. Its Member stays a template.
 func (r *Renderer) Gate(gate Gate) (Gate, error) {
 	p := pass{scope: scope{renderer: r}, reveal: true}
 	gate.Check, gate.Swarm = p.check(gate.Check), p.swarm(gate.Swarm)

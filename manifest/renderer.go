@@ -84,8 +84,9 @@ func (r *Renderer) Jobs(instance Instance) ([]Job, error) {
 	})
 }
 
-// Reveal renders an instance's jobs as its host gets them, given the host's
-// real dir. Their digests are those that Jobs gives.
+// Reveal renders an instance's jobs as its host gets them, with the values of
+// secrets. dir is the absolute folder in which commands start there, which
+// templates see as .Instance.Dir. The digests are those that Jobs gives.
 func (r *Renderer) Reveal(instance Instance, dir string) ([]Job, error) {
 	return r.jobs(instance, func(job *Job) (Job, error) { return r.revealedJob(&instance, job, dir) })
 }
@@ -185,8 +186,8 @@ func (r *Renderer) Pool(pool Pool) (Pool, error) {
 	return pool, p.problems.Err()
 }
 
-// Hook renders a hook, with its secrets, for the instance that runs it and that
-// host's real dir. For the controller, on is nil.
+// Hook renders a before or after step, with its secrets, for the instance that
+// runs it. dir is as for Reveal. For the controller, on is nil.
 func (r *Renderer) Hook(hook Step, on *Instance, dir string) (Step, error) {
 	p := pass{scope: scope{renderer: r, instance: on, hostDir: dir}, reveal: true}
 	hook = p.step(hook)

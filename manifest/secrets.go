@@ -99,7 +99,8 @@ func (d *Deployment) Generated() []string {
 	return slices.DeleteFunc(d.secrets.set.Generated(), func(name string) bool { return slices.Contains(d.secrets.rotate, name) })
 }
 
-// SaveGenerated commits all generated values, rotated ones included, to the vars store.
+// SaveGenerated writes all generated values, rotated ones included, to the vars
+// store. It writes none if another run has stored one of them meanwhile.
 func (d *Deployment) SaveGenerated() error {
 	if d.secrets == nil {
 		return nil

@@ -6,7 +6,8 @@ import "time"
 type Update struct {
 	Canaries Count `json:"canaries"`
 	// MaxInFlight is never empty, and its last entry repeats.
-	MaxInFlight    []Count       `json:"max_in_flight"`
+	MaxInFlight []Count `json:"max_in_flight"`
+	// Sliding is window: sliding.
 	Sliding        bool          `json:"sliding"`
 	CanaryWatch    Watch         `json:"canary_watch"`
 	UpdateWatch    Watch         `json:"update_watch"`

@@ -1,5 +1,9 @@
 // Package ops applies BOSH ops files and ((variables)) to YAML. It works on
 // yaml.v3 nodes, so each value keeps its file, line and spelling.
+//
+// [Parse] a file, [Document.Apply] what [ParsePatch] reads, fill it with
+// [Document.Substitute], and print it with [Document.YAML]. It takes any YAML,
+// not only a manifest, and reads no file itself. docs/ops-files.md has the dialect.
 package ops
 
 import (
@@ -11,10 +15,12 @@ import (
 	"github.com/fleetplan/fleetplan/internal/diag"
 )
 
-// Pos is a file and a line.
+// Pos is a place in an input, and prints as FILE:LINE. Its fields are File,
+// which may also name a flag, and Line, which is then 0.
 type Pos = diag.Pos
 
-// Problem is an error or a warning about an input, with its place.
+// Problem is an error or a warning about an input: an embedded [Pos], and a
+// Message. A *Problem is an error.
 type Problem = diag.Problem
 
 // Document is a tree of YAML nodes that knows where each came from.
@@ -25,7 +31,8 @@ type Problem = diag.Problem
 // yaml.Node.Decode follows other rules.
 type Document struct {
 	// Root is never nil. An empty file is a null.
-	Root     *yaml.Node
+	Root *yaml.Node
+	// Warnings are about the file, and the patches applied to it.
 	Warnings []*Problem
 
 	base *source
@@ -86,10 +93,10 @@ func (d *Document) Origin(node *yaml.Node) Origin {
 	return origin
 }
 
-// Position is the place to blame for a node.
+// Position is the place to blame for a node: its Origin's Pos.
 func (d *Document) Position(node *yaml.Node) Pos { return d.Origin(node).Pos }
 
-// Errorf blames a node. If a variable gave it, the message says so.
+// Errorf makes a Problem at a node's Position. If a variable gave it, the message says so.
 func (d *Document) Errorf(node *yaml.Node, format string, args ...any) *Problem {
 	origin := d.Origin(node)
 	problem := diag.Errorf(origin.Pos, format, args...)
@@ -102,7 +109,7 @@ func (d *Document) Errorf(node *yaml.Node, format string, args ...any) *Problem 
 	return problem
 }
 
-// Copy returns one of the document's nodes as a document of its own.
+// Copy returns a deep copy of one of the document's nodes, as a document of its own.
 func (d *Document) Copy(node *yaml.Node) *Document {
 	part := newDocument(d.base, new(yaml.Node))
 	part.graft(part.Root, d, node, unchanged)

@@ -10,7 +10,7 @@ import (
 // StepKind is a way in which a value is shaped.
 type StepKind string
 
-// The kinds of Step.
+// The kinds of Step: a value as it is written, a replace or a remove op, and a placeholder filled.
 const (
 	Written     StepKind = "written"
 	Replaced    StepKind = "replace"
@@ -18,7 +18,7 @@ const (
 	Substituted StepKind = "variable"
 )
 
-// Step is one thing that shaped a value.
+// Step is one thing that shaped a value. [Document.Explain] lists them.
 type Step struct {
 	Kind StepKind `json:"kind"`
 	// Pos is that of the value, the op or the placeholder.

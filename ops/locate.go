@@ -221,7 +221,8 @@ func (s *search) read() ([]*yaml.Node, error) {
 	return nodes, nil
 }
 
-// Find returns a copy of the value at a path. A path with * gives a list of all that it names.
+// Find returns a copy of the value at an op's path, such as /instance_groups/name=api/hosts.
+// A path with * gives a list of all that it names.
 func (d *Document) Find(path string) (*Document, error) {
 	p, err := parsePath(path)
 	if err != nil {

@@ -27,6 +27,7 @@ type op struct {
 const testOp StepKind = "test"
 
 // ParsePatch reads an ops file, and reports all that is wrong with it.
+// name is only used to say where things are.
 func ParsePatch(name string, data []byte) (*Patch, error) {
 	roots, warnings, err := parseAll(name, data)
 	if err != nil {

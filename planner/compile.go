@@ -12,7 +12,8 @@ import (
 )
 
 // Compile plans the way from what a fleet has to what a deployment wants.
-// The same arguments give the same plan, byte for byte.
+// The same arguments give the same plan, byte for byte. It fails if a term of
+// opts matches nothing, two instances have one index, or a template fails for some instance.
 func Compile(want *manifest.Deployment, have Snapshot, opts Options) (*Plan, error) {
 	c := compiler{unplaced: want, want: Place(want, have), have: have.migrated(want), opts: opts, warnings: []string{}}
 	c.departed = c.findDeparted()

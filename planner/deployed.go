@@ -6,7 +6,7 @@ import (
 )
 
 // Deployed is the snapshot of a sound fleet that runs d. It takes its indexes
-// and machines from a real one, if that is given, and otherwise supposes them.
+// and machines from a real one, if actual is not nil, and otherwise supposes them.
 func Deployed(d *manifest.Deployment, actual *Snapshot) (Snapshot, error) {
 	if actual == nil {
 		actual = &Snapshot{}

@@ -13,6 +13,7 @@ type Step struct {
 	Name    string `json:"name"`
 	Handler bool   `json:"handler,omitempty"`
 
+	// DecidedOnHost counts those where only the host can tell, as with unless.
 	WillRun       int `json:"will_run"`
 	WillNotRun    int `json:"will_not_run"`
 	DecidedOnHost int `json:"decided_on_host"`

@@ -31,7 +31,8 @@ type Machine struct {
 
 func (s InstanceState) hasMachine() bool { return s.Machine != nil && !s.Machine.Missing }
 
-// Place gives a deployment's instances the machines that the snapshot has for them.
+// Place returns the deployment with its instances on the machines that the snapshot
+// has for them, and a zone for each that has none yet. It does not change want.
 func Place(want *manifest.Deployment, have Snapshot) *manifest.Deployment {
 	if !slices.ContainsFunc(want.Groups, func(g *manifest.Group) bool { return g.Machines != nil }) {
 		return want

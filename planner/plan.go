@@ -1,5 +1,11 @@
 // Package planner compiles a deployment and a snapshot of its fleet into a
 // plan. It reads no clock, file, network or random source.
+//
+// [Compile] is the way in. Give it the zero [Snapshot] for a first deploy, or
+// [Deployed] of an earlier revision to see what a change would do. To plan for a
+// real fleet use the executor, which reads the snapshot from its state or its hosts.
+//
+// A [Plan] marshals to what `fleetplan plan --json` prints, and a [Saved] to what --out writes.
 package planner
 
 import (
@@ -22,7 +28,9 @@ type Plan struct {
 	Releases []manifest.Release `json:"releases,omitempty"`
 	// Shuffle is the seed of a shuffled order.
 	Shuffle *uint64 `json:"shuffle,omitempty"`
+	// Hooks stand around the whole rollout.
 	Hooks
+	// Groups are in the order in which they roll. Those that have left the manifest come last.
 	Groups []Group `json:"groups"`
 	// Followers are instances whose files hold the address of a machine that is replaced. They are updated if it changes.
 	Followers []string `json:"followers,omitempty"`
@@ -47,21 +55,24 @@ type Hook struct {
 
 // Group is the rollout of one instance group, with percentages resolved.
 type Group struct {
-	Name         string `json:"name"`
-	Size         int    `json:"size"`
-	MaxFailures  int    `json:"max_failures"`
-	MinAvailable int    `json:"min_available"`
+	Name string `json:"name"`
+	// Size counts all its instances, with work or not.
+	Size         int `json:"size"`
+	MaxFailures  int `json:"max_failures"`
+	MinAvailable int `json:"min_available"`
 	// WorstCaseOut is the most instances that the rollout can have out of service
 	// at once, counting those that fail and stay out.
 	WorstCaseOut int    `json:"worst_case_out"`
 	Window       Window `json:"window"`
 	Serial       bool   `json:"serial"`
-	MinHealthyMS int64  `json:"min_healthy_ms"`
+	// MinHealthyMS is min_healthy_time, in milliseconds.
+	MinHealthyMS int64 `json:"min_healthy_ms"`
 	// WatchTotalMS is the least and the most time in watches, if every batch leaves whole.
 	WatchTotalMS [2]int64 `json:"watch_total_ms"`
 	// Arithmetic shows people how percentages and auto watches were resolved.
 	Arithmetic []string `json:"arithmetic,omitempty"`
-	Steps      []Step   `json:"steps,omitempty"`
+	// Steps forecasts which steps and handlers will run.
+	Steps []Step `json:"steps,omitempty"`
 	Hooks
 	// Batches that delete come last, and run when every group has been updated.
 	Batches []Batch `json:"batches"`
@@ -70,7 +81,7 @@ type Group struct {
 // Window says when the next instance may start.
 type Window string
 
-// The windows.
+// The windows: the next instance waits for the whole batch, or only for a free slot.
 const (
 	Batched Window = "batch"
 	Sliding Window = "sliding"
@@ -83,12 +94,13 @@ type Batch struct {
 	Repair bool   `json:"repair,omitempty"`
 	Zone   string `json:"zone,omitempty"`
 	// MaxInFlight is the width of a sliding window while this batch starts.
-	MaxInFlight int        `json:"max_in_flight"`
-	WatchMS     [2]int64   `json:"watch_ms"`
-	Instances   []Instance `json:"instances"`
+	MaxInFlight int `json:"max_in_flight"`
+	// WatchMS is the watch time's MIN and MAX, in milliseconds.
+	WatchMS   [2]int64   `json:"watch_ms"`
+	Instances []Instance `json:"instances"`
 }
 
-// Kind is a batch's role.
+// Kind is a [Batch]'s role.
 type Kind string
 
 // The kinds of batch.
@@ -100,12 +112,14 @@ const (
 
 // Instance is one instance's work.
 type Instance struct {
+	// ID is group/name.
 	ID     string `json:"id"`
 	Action Action `json:"action"`
 	// Reasons are for people. Nothing depends on their wording.
 	Reasons []string `json:"reasons"`
 	// Jobs are the jobs with work. With none, the instance only returns to its pools.
-	Jobs    []JobWork   `json:"jobs"`
+	Jobs []JobWork `json:"jobs"`
+	// Machine is empty if a provider has nothing to do.
 	Machine MachineWork `json:"machine,omitempty"`
 }
 
@@ -134,14 +148,19 @@ type Action string
 
 // The actions.
 const (
-	Create  Action = "create"
-	Adopt   Action = "adopt"
-	Update  Action = "update"
+	// Create is an instance's first deploy.
+	Create Action = "create"
+	// Adopt records an instance that already runs as it should, and changes nothing.
+	Adopt Action = "adopt"
+	// Update applies a change, or finishes one.
+	Update Action = "update"
+	// Restart runs handlers though the inputs are the same.
 	Restart Action = "restart"
 	// Recreate replaces the instance's machine, and Rename keeps it under a new group.
 	Recreate Action = "recreate"
 	Rename   Action = "rename"
-	Delete   Action = "delete"
+	// Delete stops the instance's jobs, and deletes its machine if a provider made it.
+	Delete Action = "delete"
 )
 
 // JobWork is one job's work on an instance.

@@ -21,7 +21,7 @@ type Saved struct {
 }
 
 // Save returns the plan of want, made with opts, in the form for a file.
-// Base is the revision that it was made against, or nil if it came from a fleet's state.
+// base is the revision that it was made against, or nil if it came from a fleet's state.
 func (p *Plan) Save(want, base *manifest.Deployment, opts Options) *Saved {
 	saved := &Saved{Plan: *p, Options: opts, Bundle: portable(want)}
 	if base != nil {
@@ -39,7 +39,7 @@ func portable(d *manifest.Deployment) *manifest.Bundle {
 	return &bundle
 }
 
-// ParseSaved reads a saved plan's JSON.
+// ParseSaved reads the JSON of a Saved. It refuses a newer format.
 func ParseSaved(data []byte) (*Saved, error) {
 	var header struct {
 		Format int `json:"format"`

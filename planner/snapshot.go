@@ -27,9 +27,10 @@ type Snapshot struct {
 	Reviewed *Plan
 }
 
-// Start is a start-up that was timed.
+// Start is a job's start-up that was timed. A watch time whose MAX is auto follows from the longest.
 type Start struct {
-	Took     time.Duration
+	Took time.Duration
+	// Instance is the ID of the one that took so long.
 	Instance string
 	// On is the day, as YYYY-MM-DD.
 	On string
@@ -37,6 +38,7 @@ type Start struct {
 
 // InstanceState is one instance's ledger, and what was seen on its host.
 type InstanceState struct {
+	// Jobs are by name.
 	Jobs map[string]JobState
 	// Machine is set where a provider has made one.
 	Machine *Machine
@@ -68,8 +70,10 @@ type JobState struct {
 	// Previous is the job as it was then rendered, if that is known.
 	Previous *manifest.Job
 	// Unfinished says that an update of this job began and did not finish.
-	Unfinished     bool
-	Owed           []string
+	Unfinished bool
+	// Owed names the handlers that were notified and have not succeeded.
+	Owed []string
+	// SecretsChanged says that a secret that the job uses has another value now.
 	SecretsChanged bool
 	// Drift says how each managed file or link differs from what is wanted, by its path. It is nil unless the host was read.
 	Drift map[string]string

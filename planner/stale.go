@@ -45,7 +45,7 @@ func (s *Saved) InstanceIDs() map[string]bool {
 }
 
 // Stale says, by the ID of an instance or a hook, how a fleet has moved on since the plan was made.
-// A job may be as the plan found it, or as the plan's own revision left it.
+// It is empty if the plan may still run: each job is as the plan found it, or as its own revision left it.
 func (s *Saved) Stale(want *manifest.Deployment, have Snapshot) (map[string]string, error) {
 	stale, err := s.unreviewed(want, have)
 	if err != nil {
