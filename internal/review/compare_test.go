@@ -153,6 +153,22 @@ func TestDeletionsOfRealPlans(t *testing.T) {
 	inOrder(t, plain(r.since(base)), "deletes 2 instances", "Deletions and recreations", "api: deletes 2 instances, api[29:30]", "Changed values", "delete api[29:30]")
 }
 
+func TestFilesChangeWhereThePlanHasWork(t *testing.T) {
+	r := newFolder(t)
+	base := r.load()
+	r.edit("workers: 4", "workers: 8")
+	for want, options := range map[string]planner.Options{
+		"changes on 2 instances":  {Instances: []string{"api01", "api02"}},
+		"changes on 30 instances": {Exclude: []string{"api"}},
+	} {
+		d, err := newDiff(revision{base, options}, revision{r.load(), options})
+		must(t, err)
+		if inOrder(t, plain(d), want); len(d.Files) != 1 {
+			t.Errorf("%d files are listed:\n%s", len(d.Files), plain(d))
+		}
+	}
+}
+
 func TestPlansThatDifferInOneFlag(t *testing.T) {
 	r := newFolder(t)
 	d := r.load()

@@ -40,7 +40,8 @@ func (c *comparison) rendered(old, group *manifest.Group) (map[string]*impact, e
 	for _, instance := range c.base.renderer.Instances(old) {
 		before[instance.Host.Name] = instance
 	}
-	changes, files := map[[3]string]*jobChange{}, fileSet{at: map[[4]string]int{}}
+	changes := map[[3]string]*jobChange{}
+	touched, untouched := &fileSet{at: map[[4]string]int{}}, &fileSet{at: map[[4]string]int{}}
 	for _, instance := range c.head.renderer.Instances(group) {
 		jobs, err := c.head.renderer.Jobs(instance)
 		if err != nil {
@@ -52,6 +53,10 @@ func (c *comparison) rendered(old, group *manifest.Group) (map[string]*impact, e
 			if oldJobs, err = c.base.renderer.Jobs(former); err != nil {
 				return nil, err
 			}
+		}
+		files, action := touched, c.work[instance.ID()].Action
+		if action == "" {
+			files = untouched
 		}
 		for i := range jobs {
 			job := &jobs[i]
@@ -68,10 +73,16 @@ func (c *comparison) rendered(old, group *manifest.Group) (map[string]*impact, e
 				files.add(file, instance)
 				impacts[job.Name].files = true
 			}
-			impacts[job.Name].add(changes[key].effect, c.work[instance.ID()].Action)
+			impacts[job.Name].add(changes[key].effect, action)
 		}
 	}
-	c.Files = append(c.Files, files.sorted()...)
+	// A file changes only where the plan has work. One that it changes nowhere is still a difference to show.
+	reached := map[[3]string]bool{}
+	for _, file := range touched.files {
+		reached[file.key()] = true
+	}
+	touched.files = append(touched.files, slices.DeleteFunc(untouched.files, func(f File) bool { return reached[f.key()] })...)
+	c.Files = append(c.Files, touched.sorted()...)
 	return impacts, nil
 }
 
