@@ -154,3 +154,18 @@ func BenchmarkPlan(b *testing.B) {
 		})
 	}
 }
+
+func TestADeletionIsNotWarnedOfAsUnverified(t *testing.T) {
+	text := "{name: shop, instance_groups: [{name: web, hosts: [a], jobs: [{name: app, steps: [{run: start}]}]}]}"
+	d, err := manifest.Load(manifest.Source{Manifest: "-", Stdin: strings.NewReader(text)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for unwanted, want := range map[bool]int{false: 1, true: 0} {
+		have := deployed(t, d)
+		alter(have, "a", func(state *planner.InstanceState, _ *planner.JobState) { state.Unwanted = unwanted })
+		if warnings := compile(t, d, have, planner.Options{}).Warnings; len(warnings) != want {
+			t.Errorf("with Unwanted %v, the warnings are %q", unwanted, warnings)
+		}
+	}
+}

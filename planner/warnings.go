@@ -13,6 +13,10 @@ func (c *compiler) warnf(format string, args ...any) {
 }
 
 func (c *compiler) warnOfUnverified(group *manifest.Group) {
+	stays := func(host manifest.Host) bool { return !c.departed[group.ID(host.Name)] }
+	if len(group.Hosts) > 0 && !slices.ContainsFunc(group.Hosts, stays) {
+		return
+	}
 	for _, job := range group.Jobs {
 		if job.LiveVersion == nil {
 			c.warnf("%s: job %s has no live_version, so what it really runs stays unverified", group.Name, job.Name)
