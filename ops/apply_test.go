@@ -41,6 +41,11 @@ func TestStar(t *testing.T) {
 	}
 }
 
+func TestAnEmptyFileIsNamed(t *testing.T) {
+	doc, err := apply(parse(t, ""), "- {type: replace, path: /a, value: 1}")
+	expect(t, outcome(doc, err), `team/ops.yml:1: replace /a: segment "a" needs a map, but m.yml is empty`)
+}
+
 func TestDeparturesFromBOSH(t *testing.T) {
 	for text, want := range map[string]string{
 		"- {type: remove, path: /g/0}\n---\n---\n- {type: remove, path: /g/0}":    `{"g":[]}`,

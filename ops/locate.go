@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -112,6 +113,8 @@ func (s *search) checkKind(node *yaml.Node, i int) error {
 	}
 	got := Describe(node)
 	switch {
+	case i == 0 && node.Tag == tagNull:
+		return fmt.Errorf("segment %q needs %s, but %s is empty", s.path[i].text, wanted, cmp.Or(s.doc.Position(node).File, "the document"))
 	case node.Kind == yaml.MappingNode && s.path[i].kind == byIndex:
 		got += fmt.Sprintf(`; for a key that is the string "%s", write %[1]s?`, s.path[i].text)
 	case node.Kind == yaml.MappingNode:
