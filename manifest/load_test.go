@@ -109,6 +109,11 @@ stemcells: []
 		`-v spare: variable "spare" is not used`, `m.yml:6: this pool has no members`, `m.yml:7: .*no effect: provides, stemcells, vm_type$`)
 }
 
+func TestMissingSSHConfig(t *testing.T) {
+	d := loadFiles(t, twoHosts+"  connection: {ssh_config: here}\nconnection: {ssh_config: gone}\n-- here --\n")
+	wantLines(t, diag.List(d.Warnings).Err().Error(), `m.yml:6: ssh_config names /.*/gone, which does not exist`)
+}
+
 func TestUnknownTypeOfAVariable(t *testing.T) {
 	d := loadFiles(t, twoHosts+"variables:\n- {name: db, type: pasword}\n- {name: workers, type: integer, default: x}\n", "db=a")
 	wantLines(t, diag.List(d.Warnings).Err().Error(),

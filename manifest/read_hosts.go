@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +38,10 @@ func (c *compiler) connection(n *node, conn Connection) Connection {
 	conn.Port = n.get("port").integer(conn.Port)
 	if config := n.get("ssh_config"); config.text(oneLine) != "" {
 		conn.SSHConfig = sshConfigPath(config)
+		// It is no error, since planning and review may well run on a machine that never connects.
+		if _, err := os.Stat(conn.SSHConfig); errors.Is(err, fs.ErrNotExist) {
+			config.warnf("ssh_config names %s, which does not exist, so ssh will fail", conn.SSHConfig)
+		}
 	}
 	if dir := c.compileText(n.get("dir"), field{template: true, rule: hostPath}); dir != nil {
 		conn.Dir, conn.dir = dir.source, &directory{dir, n.get("dir").base().absolute}
