@@ -23,7 +23,7 @@ type cause struct {
 
 func causeOf(failure executor.Failure) cause {
 	c := cause{Failure: failure}
-	c.Instance, c.Probe = "", nil
+	c.Instance, c.Probe, c.Message = "", nil, impersonal(failure.Message, failure.Instance)
 	if failure.Probe != nil {
 		c.probe = *failure.Probe
 		if ranOn := c.probe.RanOn; ranOn == failure.Instance || strings.HasSuffix(failure.Instance, "/"+ranOn) {
@@ -44,6 +44,10 @@ func (p *page) failures(failures []executor.Failure) {
 			p.line()
 		}
 		who := causes.names[each]
+		if i < maxDetailed {
+			// The evidence is about to say this.
+			each.Message = strings.TrimSuffix(each.Message, ": "+each.probe.Asked+": "+each.probe.Answer)
+		}
 		p.headline(each, strings.Join(foldSet(who, 0), ", "))
 		if i < maxDetailed {
 			p.evidence(each, len(who))
@@ -52,13 +56,17 @@ func (p *page) failures(failures []executor.Failure) {
 }
 
 func (p *page) headline(c cause, who string) {
-	where := phaseName(c.Phase)
+	var places []string
 	if c.Job != "" && !strings.Contains(c.Message, c.Job) {
-		where = c.Job + ", " + where
+		places = append(places, c.Job)
 	}
+	if c.Phase != "" {
+		places = append(places, phaseName(c.Phase))
+	}
+	where := strings.Join(places, ", ")
 	if who == "" {
-		who, where = where, ""
-	} else {
+		who, where = cmp.Or(where, "the deployment"), ""
+	} else if where != "" {
 		where = " (" + where + ")"
 	}
 	p.line("  ", p.paint(red, Clean(who)), p.paint(dim, Clean(where)), ": ", strings.Join(cleanLines(c.Message), "\n    "))

@@ -130,7 +130,11 @@ func (p *page) changes(group planner.Group) {
 	var changes buckets[change]
 	for _, batch := range group.Batches {
 		for _, instance := range batch.Instances {
-			changes.add(change{instance.Action, strings.Join(instance.Reasons, "\n")}, instance.ID)
+			reasons := make([]string, len(instance.Reasons))
+			for i, reason := range instance.Reasons {
+				reasons[i] = impersonal(reason, instance.ID)
+			}
+			changes.add(change{instance.Action, strings.Join(reasons, "\n")}, instance.ID)
 		}
 	}
 	for row, each := range changes.keys {
@@ -247,6 +251,10 @@ func (p *page) batches(group planner.Group) {
 
 func limits(group planner.Group) []string {
 	parts := []string{fmt.Sprintf("at most %d out of service", group.WorstCaseOut)}
+	if group.WorstCaseOut > group.Size-group.MinAvailable {
+		// Only repairs go past the floor, and the two figures would seem to disagree.
+		parts[0] += " (those to repair)"
+	}
 	if group.MinAvailable > 0 {
 		parts = append(parts, fmt.Sprintf("at least %d in service", group.MinAvailable))
 	}

@@ -50,6 +50,9 @@ func (s Style) Rolled(kind Kind, result *executor.Result, took time.Duration, ag
 		return s.Refused(result)
 	case executor.WorkLeft:
 		p.verdict(yellow, kind.past+" part of "+name, result.Reason)
+		if len(withStatus(result, executor.StatusSkipped)) > 0 && len(withStatus(result, executor.StatusUntouched)) == 0 {
+			advice = "When the skipped hosts are back, run:"
+		}
 	case executor.Interrupted:
 		p.verdict(yellow, "The "+kind.noun+" of "+name+" was interrupted", "")
 	default:
@@ -101,7 +104,19 @@ func (s Style) Verified(result *executor.Result) string {
 	default:
 		p.verdict(red, "Could not verify "+name, result.Reason)
 	}
-	p.report(result, false)
+	// A verify is one check, so there is no final one to tell from the others.
+	unphased := *result
+	unphased.Failures = slices.Clone(result.Failures)
+	for i, failure := range unphased.Failures {
+		if failure.Phase == executor.PhaseAssert {
+			unphased.Failures[i].Phase = ""
+		}
+	}
+	p.report(&unphased, false)
+	if result.Outcome == executor.Differs {
+		p.line()
+		p.line("This compares with revision ", Clean(shortRevision(result.Revision)), ". Deploy it to make the hosts match, or roll back if it is bad.")
+	}
 	return p.String()
 }
 
@@ -163,8 +178,10 @@ func (p *page) report(result *executor.Result, cutShort bool) {
 		table.row(dim, label, counted(withStatus(result, status), maxQuietTerms))
 	}
 	table.versions(result)
-	for i, left := range result.Left {
-		table.row(yellow, map[bool]string{true: "Left behind"}[i == 0], []string{left})
+	label := "Left behind"
+	for _, left := range result.Left {
+		table.fact(yellow, label, left)
+		label = ""
 	}
 	if len(failures) > 0 && table.Len() > 0 {
 		p.line()

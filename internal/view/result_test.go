@@ -1,11 +1,14 @@
 package view
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/fleetplan/fleetplan/executor"
+	"github.com/fleetplan/fleetplan/internal/store"
+	"github.com/fleetplan/fleetplan/planner"
 )
 
 func instances(ids []string, like executor.InstanceResult) []executor.InstanceResult {
@@ -55,7 +58,7 @@ func TestResults(t *testing.T) {
 		{ID: "api/api03", Status: executor.StatusUntouched},
 	}}))
 	golden(t, "differs", Style{}.Verified(&executor.Result{
-		Deployment: "orders", Outcome: executor.Differs, Reason: "1 difference",
+		Deployment: "orders", Revision: revisionOf("a"), Outcome: executor.Differs, Reason: "1 difference",
 		Failures: []executor.Failure{{Group: "api", Instance: "api/api02", Job: "order-api", Phase: executor.PhaseLiveVersion, Message: "runs 1.9, not 1.10"}},
 		Instances: []executor.InstanceResult{
 			{ID: "api/api01", Status: executor.StatusUnchanged, Versions: running("1.10")},
@@ -74,4 +77,53 @@ func TestColourChangesNoText(t *testing.T) {
 			t.Errorf("plain:\n%s\ncoloured:\n%q", plain, coloured)
 		}
 	}
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}
+
+func TestInstancesInOnePoolStateShareARow(t *testing.T) {
+	result := &executor.Result{Deployment: "orders", Outcome: executor.Differs}
+	batch := planner.Batch{Kind: planner.UpdateBatch, Repair: true}
+	var status Status
+	for _, id := range ids(1, 5) {
+		state := strings.TrimPrefix(id, "api/") + " is DOWN in backend orders"
+		result.Failures = append(result.Failures, executor.Failure{Instance: id, Phase: executor.PhaseAssert, Message: "out of its pool: " + state})
+		batch.Instances = append(batch.Instances, planner.Instance{ID: id, Action: planner.Create, Reasons: []string{state}})
+		status.Instances = append(status.Instances, InstanceStatus{ID: id, Seen: &store.Sighting{Problem: "out of its pool: " + state}})
+	}
+	const row = "api/api[01:05]%s: out of its pool: it is DOWN in backend orders\n"
+	wantText(t, Style{}.Verified(result), fmt.Sprintf(row, ""))
+	wantText(t, Style{}.Rolled(Deploy, result, 0, ""), fmt.Sprintf(row, " (final check)"))
+	wantText(t, Style{}.Status(status, statusTime), fmt.Sprintf(row, " (5)"))
+	group := planner.Group{Name: "api", Size: 5, MinAvailable: 3, WorstCaseOut: 5, Batches: []planner.Batch{batch}}
+	wantText(t, Style{}.Plan(&planner.Plan{Groups: []planner.Group{group}}),
+		"create api[01:05]\n             it is DOWN in backend orders\n", "at most 5 out of service (those to repair), at least 3")
+}
+
+func TestAnAnswerIsShownOnce(t *testing.T) {
+	result := &executor.Result{Outcome: executor.RolloutFailed}
+	for n, id := range ids(1, maxDetailed+1) {
+		probe := &executor.FailedProbe{Asked: "GET /health", Answer: fmt.Sprint("503 number ", n, ".")}
+		result.Failures = append(result.Failures, executor.Failure{Instance: id, Message: "not healthy: GET /health: " + probe.Answer, Probe: probe})
+	}
+	text := Style{}.Rolled(Deploy, result, 0, "")
+	for _, failure := range result.Failures {
+		if strings.Count(text, failure.Probe.Answer) != 1 {
+			t.Fatalf("%q should stand once in:\n%s", failure.Probe.Answer, text)
+		}
+	}
+}
+
+func TestSkippedHostsAreAwaited(t *testing.T) {
+	result := &executor.Result{Outcome: executor.WorkLeft, Instances: instances(ids(1, 1), executor.InstanceResult{Status: executor.StatusSkipped})}
+	wantText(t, Style{}.Rolled(Deploy, result, 0, ""), "When the skipped hosts are back, run:")
+	result.Instances = append(result.Instances, executor.InstanceResult{ID: "api/api02", Status: executor.StatusUntouched})
+	wantText(t, Style{}.Rolled(Deploy, result, 0, ""), "To continue, run:")
 }

@@ -112,7 +112,7 @@ func (p *page) troubles(instances []InstanceStatus) {
 			continue
 		}
 		if seen.Problem != "" && seen.Problem != instance.Failure {
-			unhealthy.add(seen.Problem, instance.ID)
+			unhealthy.add(impersonal(seen.Problem, instance.ID), instance.ID)
 		}
 		for _, job := range slices.Sorted(maps.Keys(seen.Versions)) {
 			// A live version need not be the job's version, so alone it is no sign of trouble.
