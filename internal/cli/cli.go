@@ -28,7 +28,7 @@ func Main() int {
 	cmd, err := root.ExecuteC()
 	// A bad flag ends the parsing, perhaps before it has come to --json.
 	a.json = a.json || slices.Contains(args, "--json")
-	return a.finish(cmd, err)
+	return a.finish(cmd, misread(cmd, args, err))
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -68,6 +68,9 @@ than you allow, and done only when the new version has been seen running.`,
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = knownTopic
 	return root
 }
 

@@ -24,7 +24,7 @@ Exit codes: 0 done and verified, 1 failed, 2 bad input, 3 refused before any
 change, 5 work is left as asked, 130 interrupted.`,
 		Example: `  fleetplan deploy manifest.yml -o production.yml -v version=1.10
   fleetplan deploy manifest.yml --plan reviewed.json --stop-after canaries --yes
-  fleetplan deploy manifest.yml --instances 'api0[1-3]*' --restart`,
+  fleetplan deploy manifest.yml --instances 'api[01:03]' --restart`,
 		Args: needsManifest,
 	}
 	source := sourceFlags(cmd.Flags())

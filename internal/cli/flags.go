@@ -58,8 +58,8 @@ type planFlags struct {
 // selectionFlags adds the flags that choose instances.
 func selectionFlags(flags *pflag.FlagSet) *planFlags {
 	f := &planFlags{flags: flags}
-	flags.StringArrayVar(&f.instances, "instances", nil, "take only these groups, names or globs, a comma-separated `LIST`")
-	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave out these groups, names or globs, a comma-separated `LIST`")
+	flags.StringArrayVar(&f.instances, "instances", nil, "take only these groups, names, ranges or globs, a comma-separated `LIST`")
+	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave out these groups, names, ranges or globs, a comma-separated `LIST`")
 	return f
 }
 
@@ -132,6 +132,8 @@ func terms(flag string, lists []string, problems *diag.List) []string {
 		for term := range strings.SplitSeq(list, ",") {
 			if term = strings.TrimSpace(term); term == "" {
 				problems.Addf(diag.Pos{File: flag}, "%q has an empty term; each must be a group, a name or a glob", list)
+			} else if term[0] == '!' {
+				problems.Addf(diag.Pos{File: flag}, "a term cannot start with \"!\"; to leave hosts out, use --exclude %s", term[1:])
 			}
 			all = append(all, term)
 		}

@@ -20,15 +20,13 @@ and secrets as placeholders. Edited or not, it can be deployed from any folder.`
 	}
 	name := deploymentFlag(cmd.Flags(), "print that of")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var revision string
-		if len(args) > 0 {
-			if revision = args[0]; revision == "" {
-				return usageErrorf("the revision is empty; leave it out for the last one")
-			}
+		revision, err := revisionArgument(args)
+		if err != nil {
+			return err
 		}
 		deployment, err := executor.Revision(cmd.Context(), a.state, *name, revision, manifest.Source{})
 		if err != nil {
-			return err
+			return needsState(err)
 		}
 		text, err := deployment.Portable()
 		if err != nil {

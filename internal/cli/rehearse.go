@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fleetplan/fleetplan/executor"
 	"github.com/fleetplan/fleetplan/internal/diag"
 	"github.com/fleetplan/fleetplan/internal/rehearsal"
 	"github.com/fleetplan/fleetplan/internal/sim"
@@ -104,19 +105,34 @@ func (a *app) showRehearsal(report *rehearsal.Report, svg string) error {
 	if err := a.result(report, report.Text(a.stdout.style)); err != nil {
 		return err
 	}
-	for _, warning := range report.Warnings() {
+	for _, warning := range append(report.Warnings(), faultlessFailure(report)...) {
 		a.stderr.print(a.stderr.style.Warning(warning))
 	}
 	return nil
 }
 
+// faultlessFailure explains a rehearsal that fails with no fault, after which the other scenarios prove nothing.
+func faultlessFailure(report *rehearsal.Report) []string {
+	first := report.Scenarios[0]
+	if len(first.Faults) > 0 || len(first.Failures) == 0 {
+		return nil
+	}
+	failure := first.Failures[0]
+	text := "the rollout fails even with no fault: " + failure.Message
+	if failure.Phase == executor.PhaseWatch {
+		text += fmt.Sprintf("\nA start is assumed to take %s. If yours is quicker, give --start-time; if not, raise the watch time.",
+			view.Duration(time.Duration(report.Assumed.StartMS)*time.Millisecond))
+	}
+	return []string{text}
+}
+
 func assumptionFlags(flags *pflag.FlagSet, d *sim.Durations) {
-	flags.Var((*assumedTime)(&d.Drain), "drain-time", "assume that a drained server's connections end in `TIME`")
-	flags.Var((*assumedTime)(&d.Step), "step-time", "assume that a step, a handler or a hook takes `TIME`")
-	flags.Var((*assumedTime)(&d.Start), "start-time", "assume that a restarted job is healthy after `TIME`")
-	flags.Var((*assumedTime)(&d.Check), "pool-check-time", "assume that a pool uses an enabled server after `TIME`")
-	flags.Var((*assumedTime)(&d.Reboot), "reboot-time", "assume that a rebooting host is away for `TIME`")
-	flags.Var((*assumedTime)(&d.Request), "request-time", "assume that a round trip to a host takes `TIME`")
+	flags.Var((*assumedTime)(&d.Drain), "drain-time", "assume that a drained server's connections end in `DURATION`")
+	flags.Var((*assumedTime)(&d.Step), "step-time", "assume that a step, a handler or a hook takes `DURATION`")
+	flags.Var((*assumedTime)(&d.Start), "start-time", "assume that a restarted job is healthy after `DURATION`")
+	flags.Var((*assumedTime)(&d.Check), "pool-check-time", "assume that a pool uses an enabled server after `DURATION`")
+	flags.Var((*assumedTime)(&d.Reboot), "reboot-time", "assume that a rebooting host is away for `DURATION`")
+	flags.Var((*assumedTime)(&d.Request), "request-time", "assume that a round trip to a host takes `DURATION`")
 }
 
 // assumedTime is a flag that takes a duration as a manifest writes it.

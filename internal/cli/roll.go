@@ -40,7 +40,7 @@ func (a *app) roll(cmd *cobra.Command, kind view.Kind, do operation, deployment 
 	case !options.DryRun:
 		out.print(w.gap() + out.style.Rolled(kind, result, time.Since(w.began), continueCommand(cmd, deployment, result.Outcome)))
 	case planned(result):
-		out.print("\nThis was a dry run: nothing was changed.\n")
+		out.print("This was a dry run: nothing was changed.\n")
 	default:
 		out.print(w.gap() + out.style.Refused(result))
 	}

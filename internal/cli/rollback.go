@@ -19,7 +19,9 @@ needs no manifest, only the state and the revision's secrets.
 
 After a rollout that failed or was stopped, it returns the instances to the
 revision that they were last seen to run. Otherwise it goes to the verified
-revision before the present one. A rollback that is cut short keeps its target.`,
+revision before the present one. A rollback that is cut short keeps its target.
+
+REVISION is a digest that history lists, or at least 6 characters of its start.`,
 		Example: `  fleetplan rollback
   fleetplan rollback 71c2ab7f -d orders --vars-store creds.yml --yes`,
 		Args: atMost(1),
@@ -31,16 +33,16 @@ revision before the present one. A rollback that is cut short keeps its target.`
 		if err != nil {
 			return err
 		}
-		last, err := stored.open(cmd, a, "")
+		revision, err := revisionArgument(args)
 		if err != nil {
 			return err
 		}
-		var revision string
-		if len(args) > 0 {
-			if args[0] == "" {
-				return usageErrorf("the revision is empty; leave it out to go back by one")
-			}
-			target, err := stored.open(cmd, a, args[0])
+		last, err := stored.open(cmd, a, "")
+		if err != nil {
+			return needsState(err)
+		}
+		if revision != "" {
+			target, err := stored.open(cmd, a, revision)
 			if err != nil {
 				return err
 			}

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -66,10 +64,8 @@ func (a *app) readHistory(ctx context.Context, name string) (*history, error) {
 	if err != nil {
 		return nil, err
 	}
-	if name, err = location.Pick(ctx, name); errors.Is(err, store.ErrNoDeployment) {
-		return nil, fmt.Errorf("the state in %s holds no deployment; deploy one, or name another --state", location)
-	} else if err != nil {
-		return nil, err
+	if name, err = location.Pick(ctx, name); err != nil {
+		return nil, needsState(err)
 	}
 	h := &history{deployment: name, store: location.Store(name), runs: []view.Run{}}
 	runs, err := h.store.Runs(ctx)

@@ -1,10 +1,15 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+	"strings"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fleetplan/fleetplan/executor"
+	"github.com/fleetplan/fleetplan/internal/store"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
@@ -45,9 +50,25 @@ func (s *storedSource) load(cmd *cobra.Command, a *app, args []string) (*manifes
 		}
 		return s.open(cmd, a, "")
 	}
+	if isBareWord(args[0]) {
+		hint := "a deployment is picked with -d"
+		if s.flags.Lookup("instances") != nil {
+			hint += ", and hosts with --instances"
+		}
+		return nil, usageErrorf("there is no manifest called %s; %s", withoutValue(args[0]), hint)
+	}
 	deployment, err := a.load(s.source, args[0])
 	if err == nil && *s.name != "" && *s.name != deployment.Name {
 		return nil, usageErrorf("-d names %q, but %s is the deployment %q", *s.name, args[0], deployment.Name)
 	}
 	return deployment, err
+}
+
+// needsState rewords an empty state for a command in which no manifest can stand in for it.
+func needsState(err error) error {
+	if !errors.Is(err, store.ErrNoDeployment) {
+		return err
+	}
+	fact, _, _ := strings.Cut(err.Error(), store.ErrNoDeployment.Error())
+	return fmt.Errorf("%s%w; deploy one, or name another --state", fact, store.ErrNoDeployment)
 }

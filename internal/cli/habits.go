@@ -1,0 +1,45 @@
+package cli
+
+import "strings"
+
+// What people type who come from Ansible and other tools. None of it is an
+// alias, since a name once accepted is kept for ever; each only gets advice.
+
+// commandHabits maps a word to the command that does its job.
+var commandHabits = map[string]string{
+	"apply": "deploy", "up": "deploy", "run": "deploy", "upgrade": "deploy",
+	"check": "validate", "lint": "validate",
+	"destroy": "delete", "down": "delete", "delete-deployment": "delete",
+	"log": "history", "logs": "history", "tasks": "history",
+	"instances": "status", "vms": "status",
+	"undo": "rollback", "revert": "rollback",
+	"version": "--version",
+}
+
+// flagHabit is advice on flags. If it names one of fleetplan's, it is only for commands that have that.
+type flagHabit struct{ typed, flag, advice string }
+
+var flagHabits = []flagHabit{
+	{"--limit --hosts --host", "instances", "choose hosts with --instances"},
+	{"--check -C --noop", "dry-run", "use --dry-run, which also shows the diff"},
+	{"--diff -D", "dry-run", "the diff is always shown, and --dry-run stops after it"},
+	{"--check -C --dry-run", "refresh", "it never changes anything, and with --refresh it reads the hosts"},
+	{"--extra-vars -e --set", "var", "use -v NAME=VALUE, or -l FILE"},
+	{"--serial --forks", "max-in-flight", "use --max-in-flight"},
+	{"--auto-approve --non-interactive", "yes", "use --yes"},
+	{"--inventory -i", "ops-file", "a group of the manifest names its inventory, as inventory: {file: FILE}"},
+	{"--user -u --become -b", "ops-file", "the manifest sets the login, as connection: {user: NAME, become: true}"},
+	{"--file -f --manifest", "ops-file", "the manifest is an argument, with no flag before it"},
+	{"--deployment -d", "ops-file", "the manifest names the deployment"},
+	{"--format --output", "json", "use --json"},
+	{"--no-color", "", "set NO_COLOR=1"},
+}
+
+func flagAdvice(typed string, has func(flag string) bool) string {
+	for _, habit := range flagHabits {
+		if strings.Contains(" "+habit.typed+" ", " "+typed+" ") && (habit.flag == "" || has(habit.flag)) {
+			return "; " + habit.advice
+		}
+	}
+	return ""
+}
