@@ -17,6 +17,8 @@ const (
 	reconnectWindow = 10 * time.Second
 	// settleWindow is longer, since it is the only chance to learn a command's outcome.
 	settleWindow = 60 * time.Second
+	// anchorsHeadStart puts the anchors first in the queue for handshakes.
+	anchorsHeadStart = time.Millisecond
 	// maxLosses ends a request that costs the connection every time.
 	maxLosses = 10
 )
@@ -90,22 +92,17 @@ func (r *run) noticeFence(err error) {
 	}
 }
 
-// connectAhead logs in to the hosts that will be read first, until stop is called. It leaves room for the anchors' handshakes.
-func (r *run) connectAhead(t *loop.Task) (stop func()) {
-	const width = 5
-	hosts := slices.DeleteFunc(slices.Clone(r.managed[:min(fanOut, len(r.managed))]), func(m *member) bool {
-		return !m.logsIn || m.unreachable != nil || m.choice == roster.Excluded || slices.Contains(r.anchors, m)
-	})
-	stopped := false
-	t.Go(func(t *loop.Task) {
-		loop.Each(t, hosts, width, func(t *loop.Task, m *member) {
-			if stopped {
-				return
-			}
-			if _, err := loop.Call(t, m.host.Open, fleet.Open{}); err != nil {
-				stopped = true // The survey reports it. A refused key is not offered twice to every host.
-			}
-		})
-	})
-	return func() { stopped = true }
+// connectAhead logs in to the hosts that will be read first. After a wait for the lease, what it found would be stale.
+func (r *run) connectAhead(t *loop.Task) {
+	if r.opts.LockWait > 0 {
+		return
+	}
+	for _, m := range r.managed[:min(fanOut, len(r.managed))] {
+		if m.logsIn && m.choice != roster.Excluded && !slices.Contains(r.anchors, m) {
+			t.Go(func(t *loop.Task) {
+				t.Sleep(anchorsHeadStart)
+				r.open(t, m)
+			})
+		}
+	}
 }

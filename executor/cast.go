@@ -73,7 +73,7 @@ type member struct {
 	jobs, former []*job
 	probedAt     time.Time
 
-	hasWork, staged, inFlight bool
+	opening, hasWork, staged, inFlight bool
 }
 
 // fate is what the run has done with an instance, over all of its passes and machines.

@@ -85,7 +85,7 @@ func (r *run) acquireLease(t *loop.Task) bool {
 	deadline := r.lease.waitUntil
 	r.waiting(place{}, PhaseLease, t.Now().Add(settleWindow), "the lease, from %s", count(len(r.anchors), "anchor host"))
 	announce := r.progress(place{}, deadline)
-	defer r.connectAhead(t)()
+	r.connectAhead(t)
 	for collisions := 0; ; {
 		rival := r.claimAnchors(t)
 		if rival == nil {

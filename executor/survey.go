@@ -123,9 +123,11 @@ func (r *run) ledgerHosts() []*member {
 
 // open makes the first connection, and does not try again: most hosts that fail now are down.
 func (r *run) open(t *loop.Task, m *member) bool {
-	if m.unreachable == nil && m != r.controller {
-		// Of two that overlap, the one that failed counts: its caller has given the host up.
-		if facts, err := loop.Call(t, m.host.Open, fleet.Open{}); err != nil {
+	// It waits for a login that is under way, so that a refused key is not offered twice.
+	if t.Until(func() bool { return !m.opening }); m.unreachable == nil && m != r.controller {
+		m.opening = true
+		facts, err := loop.Call(t, m.host.Open, fleet.Open{})
+		if m.opening = false; err != nil {
 			m.unreachable = err
 		} else {
 			m.facts = facts

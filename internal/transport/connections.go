@@ -31,7 +31,7 @@ type Connections struct {
 	config     Config
 	life       context.Context
 	end        context.CancelCauseFunc
-	handshakes chan struct{}
+	handshakes *handshakes
 	// running counts the goroutines that own a process.
 	running sync.WaitGroup
 
@@ -58,7 +58,7 @@ func NewConnections(config Config) *Connections {
 		}
 	}
 	all := &Connections{
-		config: config, handshakes: make(chan struct{}, maxHandshakes),
+		config: config, handshakes: newHandshakes(),
 		conns: map[Endpoint]*conn{}, bounded: map[*link]bool{},
 	}
 	all.life, all.end = context.WithCancelCause(context.Background())

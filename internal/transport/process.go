@@ -14,6 +14,8 @@ import (
 const (
 	// exitGrace is how long a process has to end by itself, or after TERM.
 	exitGrace = 2 * time.Second
+	// helperGrace is how long ssh's output is read after it has ended. A proxy command may outlive it, and hold that open.
+	helperGrace = 200 * time.Millisecond
 	// maxComplaint is how much of a process's standard error is kept.
 	maxComplaint = 4 << 10
 	// sshFailed is the status with which ssh reports a failure of its own.
@@ -49,7 +51,7 @@ func startProcess(janitor *janitor, args []string) (*process, error) {
 	}
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = theirIn, theirOut, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	p.cmd.WaitDelay = 200 * time.Millisecond // A proxy command may outlive ssh, and hold its standard error.
+	p.cmd.WaitDelay = helperGrace
 	if err := p.cmd.Start(); err != nil {
 		return nil, errors.Join(err, in.Close(), out.Close())
 	}

@@ -15,10 +15,6 @@ import (
 )
 
 const (
-	// maxHandshakes stays under the 10 at which a stock sshd, such as a jump host's, starts to drop connections.
-	maxHandshakes = 8
-	// handshakeTurn is when a handshake stops counting, so that dead hosts do not hold up the rest.
-	handshakeTurn = 2 * time.Second
 	// maxDrops is how often a connection that is dropped before authentication is tried again.
 	maxDrops = 6
 
@@ -86,6 +82,15 @@ func (e Endpoint) command(socket string, master bool) []string {
 	if !canAsk() {
 		args = append(args, "-oBatchMode=yes")
 	}
+	args = append(args, e.destination()...)
+	if e.Become {
+		return append(args, "exec sh -c '"+becomeScript+"'")
+	}
+	return append(args, "exec sh")
+}
+
+// destination returns the arguments that tell ssh which host is meant.
+func (e Endpoint) destination() (args []string) {
 	if e.SSHConfig != "" {
 		args = append(args, "-F", e.SSHConfig)
 	}
@@ -98,10 +103,7 @@ func (e Endpoint) command(socket string, master bool) []string {
 	if e.Port != 0 {
 		args = append(args, "-p", strconv.Itoa(e.Port))
 	}
-	if e.Become {
-		return append(args, "--", e.Name, "exec sh -c '"+becomeScript+"'")
-	}
-	return append(args, "--", e.Name, "exec sh")
+	return append(args, "--", e.Name)
 }
 
 // startSession starts a shell. The first also makes the connection and learns the login.
@@ -149,6 +151,7 @@ func (l *link) connect() (s *session, err error) {
 		if err == nil || drops == maxDrops || !saysDropped(err.Error()) || saysFinal(err.Error()) {
 			return s, err
 		}
+		l.all.handshakes.noteDrop()
 		pause := 50 * time.Millisecond << drops
 		select {
 		case <-time.After(pause + rand.N(pause)):
@@ -159,14 +162,11 @@ func (l *link) connect() (s *session, err error) {
 }
 
 func (l *link) handshake() (*session, error) {
-	select {
-	case l.all.handshakes <- struct{}{}:
-	case <-l.life.Done():
-		return nil, context.Cause(l.life)
+	end, err := l.all.handshakes.begin(l.life, l.endpoint)
+	if err != nil {
+		return nil, err
 	}
-	endTurn := sync.OnceFunc(func() { <-l.all.handshakes })
-	defer endTurn()
-	defer time.AfterFunc(handshakeTurn, endTurn).Stop()
+	defer end()
 	l.socket = l.janitor.newSocket()
 	return l.startSession(true)
 }
