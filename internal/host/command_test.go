@@ -82,6 +82,16 @@ func timeouts(r *rig) {
 	r.wantJournal("ahead\n")
 }
 
+// A server other than OpenSSH's may hang up on the whole process group of a connection that ends.
+func hangUp(r *rig) {
+	step := run(`set -- $(cat /proc/$PPID/stat); kill -HUP "-$5"; echo $$ >started; exec sleep 600`)
+	step.Timeout = time.Second
+	apply := r.attempt(step)
+	_, _ = r.Apply(r.Context(), apply) // The connection is lost.
+	r.waitGone("started")
+	equal(r, r.send(apply), fleet.Outcome{Changed: true, Failure: "timed out after 1s"})
+}
+
 func daemons(r *rig) {
 	step := run("(" + blocked + "; echo to stdout && echo to stderr >&2 && touch survived) &")
 	step.Timeout = time.Second

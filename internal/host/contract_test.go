@@ -33,7 +33,7 @@ const hostile = "-a 'b' \"c\"\n$(touch pwned) `e` \\f * %s é"
 // contract is what every kind of machine must do.
 var contract = []func(*rig){
 	lookingChangesNothing, journals, fences, fenceRace, leases, holds, movedLedger,
-	commands, guards, environment, cleanStart, output, flood, timeouts, daemons, secretsStayOutOfSight,
+	commands, guards, environment, cleanStart, output, flood, timeouts, hangUp, daemons, secretsStayOutOfSight,
 	resendAfterCut, oneAttemptAtATime, racingCopies, killedSupervisor, probes,
 	files, fileModes, fileLinks, validation, largeFiles, cutFileStep, fileReadings,
 	artifacts, pruning, sharedArtifacts,

@@ -31,7 +31,7 @@ func (h *Host) Probe(ctx context.Context, p fleet.Probe) (fleet.Answer, error) {
 	}
 	r := h.request(at)
 	r.limit(cmp.Or(p.Check.Timeout, defaultProbeTimeout), probeGrace)
-	r.detach()
+	r.call("fp_supervise")
 	if !h.controller {
 		r.set("home", at.home)
 	}

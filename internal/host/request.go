@@ -26,11 +26,10 @@ var isID = regexp.MustCompile(`^[A-Za-z0-9-]{1,100}$`).MatchString
 type request struct {
 	conn transport.Conn
 	place
-	tag      string
-	text     strings.Builder
-	timeout  time.Duration
-	detached bool
-	err      error
+	tag     string
+	text    strings.Builder
+	timeout time.Duration
+	err     error
 }
 
 func (h *Host) request(at place) *request {
@@ -104,11 +103,7 @@ func (r *request) call(words ...string) {
 
 // script is one command in a process of its own, so it does nothing unless it arrives whole, and leaves nothing behind.
 func (r *request) script() transport.Script {
-	text := r.text.String() + "fp_end\n"
-	if r.detached {
-		return transport.Script{Text: "fp_detach " + shell.Quote(text), Timeout: r.timeout}
-	}
-	return transport.Script{Text: "(\n" + text + ")", Timeout: r.timeout}
+	return transport.Script{Text: "(\n" + r.text.String() + "fp_end\n)", Timeout: r.timeout}
 }
 
 func (r *request) send(ctx context.Context) (reply, error) {

@@ -3,21 +3,16 @@ package host
 import (
 	"embed"
 	"strings"
-
-	"github.com/fleetplan/fleetplan/internal/shell"
 )
 
 //go:embed sh/*.sh
 var scripts embed.FS
 
 // Prelude defines the shell functions that requests call. Each new shell must get it once.
-// It keeps some as text too, in fp_library, to hand to the shells that it detaches.
-var Prelude = "fp_library=" + shell.Quote(load("core")+load("attempt")+load("command")) + "\n" +
-	"eval \"$fp_library\"\n" + load("ledger") + fileFunctions
+var Prelude = load("core") + load("attempt") + load("command") + load("ledger") + load("file")
 
 // Functions that travel with the requests that need them.
 var (
-	fileFunctions     = load("file")
 	artifactFunctions = load("artifact")
 	systemFunctions   = load("system")
 )

@@ -37,12 +37,6 @@ func (r *request) limit(timeout, grace time.Duration) {
 	r.timeout = timeout + grace + requestTimeout
 }
 
-// detach makes the request run in a session of its own, which commands need.
-func (r *request) detach() {
-	r.detached = true
-	r.call("fp_supervise")
-}
-
 // defineEnv defines a function that exports variables, so that no value is in an argument list.
 func (r *request) defineEnv(function string, base fleet.Env, own map[string]string) {
 	env := map[string]string{}
@@ -76,7 +70,7 @@ func (h *Host) command(r *request, runner string, command *manifest.Command, env
 func (h *Host) defineStep(r *request, apply fleet.Apply) {
 	step := apply.Step
 	if step.File == nil || step.File.Validate != "" {
-		r.detach()
+		r.call("fp_supervise")
 		r.defineEnv("fp_env", apply.Env, nil)
 		r.set("cwd", "/")
 	}
@@ -112,8 +106,7 @@ func (h *Host) defineStep(r *request, apply fleet.Apply) {
 }
 
 func (r *request) fileStep(slot fleet.Slot, file *manifest.File) (body string) {
-	if r.detached {
-		r.add(fileFunctions)
+	if file.Validate != "" {
 		r.set("cwd", r.dir)
 		r.set("validate", shell.ReplaceWithVariable(file.Validate, "%s", "FLEETPLAN_NEW_FILE"))
 	}

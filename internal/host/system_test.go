@@ -168,7 +168,7 @@ func TestWithoutProcOrSetsid(t *testing.T) {
 	testbed.Need(t, "perl", "ps")
 	m := sshMachine(t, testbed.Options{})
 	// ps itself needs /proc here, so only the functions are told that there is none.
-	m.prelude = "\nfp_library=\"$fp_library\nfp_procfs() { false; }\"; fp_procfs() { false; }\n"
+	m.prelude = "\n_procfs=\n"
 	m.box.Run("rm /usr/bin/setsid")
 	m.runAll(t, timeouts, commands, daemons, resendAfterCut, probes)
 }

@@ -69,8 +69,8 @@ fp_begin() {
 		fp_say unknown "${_changed:-0}"
 		fp_end
 	fi
-	fp_identify self || fp_die 'cannot identify processes: the host has neither /proc nor ps'
-	_turn=$((_last + 1)) _self=$_process
+	fp_identify_self
+	_turn=$((_last + 1))
 	fp_log begin "$_self" "$((_timeout / 100))" || fp_unwritable "$_log"
 	fp_scan "$_log"
 	if [ "$_owner" != "$_self" ]; then

@@ -22,9 +22,11 @@ fp_session() {
 	exec "$@"
 }
 
-# fp_supervise starts a shell that fp_detach has made.
+# fp_supervise prepares a request to run commands, and to see them to their end even if the connection goes.
 fp_supervise() {
-	exec </dev/null 2>/dev/null 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
+	trap : HUP
+	fp_identify_self
+	exec 2>/dev/null 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
 	cd / || exit
 	{ read -r _rest && read -r _rest _umask; } </proc/self/status && [ "$_rest" = Umask: ] || _umask=$(umask)
 	umask 077
@@ -88,6 +90,7 @@ fp_signal() {
 fp_watchdog() {
 	exec >/dev/null
 	_nap='' _command='' _pace=100
+	trap '' HUP
 	trap '[ -z "$_nap" ] || { kill -KILL "$_nap"; wait; }; exit 0' TERM
 	while fp_clock; [ "$_now" -lt "$_deadline" ] || [ -z "$_command" ]; do
 		_left=$((_deadline - _now))
@@ -99,7 +102,7 @@ fp_watchdog() {
 		wait "$_nap" || sleep 1
 		_nap=
 		while [ -z "$_command" ] && read -r _command <&4; do :; done
-		fp_alive "$_command" || { [ -z "$_command" ] && kill -0 $$; } || exit 0
+		fp_alive "$_command" || { [ -z "$_command" ] && fp_alive "$_self"; } || exit 0
 		if fp_trim; then _pace=10; else _pace=100; fi
 		if [ -n "$_split" ] && fp_large 7; then break; fi
 	done

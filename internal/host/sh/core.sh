@@ -42,9 +42,10 @@ fp_which() {
 	return 1
 }
 
-# fp_procfs says whether /proc is Linux's, and shows our own process IDs.
+# fp_procfs says whether /proc is Linux's, and shows our own process IDs. A request may outlive the shell that $$ names.
+if [ "/proc/$$/exe" -ef /proc/self/exe ]; then _procfs=1; else _procfs=; fi
 fp_procfs() {
-	[ "/proc/$$/exe" -ef /proc/self/exe ]
+	[ -n "$_procfs" ]
 }
 
 fp_boot() {
@@ -69,6 +70,13 @@ fp_identify() {
 		_process=$_pid:$3$4-$5-$6
 	fi
 	case $1 in '' | Z* | X*) return 1 ;; esac
+}
+
+# fp_identify_self sets _self to the request's own process.
+fp_identify_self() {
+	[ -z "$_self" ] || return 0
+	fp_identify self || fp_die 'cannot identify processes: the host has neither /proc nor ps'
+	_self=$_process
 }
 
 fp_alive() {

@@ -2,13 +2,6 @@
 #
 # The requests that run no step.
 
-# fp_detach TEXT runs shell text in a session of its own, which outlives this
-# shell, and waits for it. The text goes through a pipe because it may hold
-# secrets, and in braces so that none of it runs unless all of it arrives.
-fp_detach() {
-	printf '{\n%s\n%s\n}\n' "$fp_library" "$1" | fp_session : sh
-}
-
 # fp_show NAME FILE prints a file as a section, if it exists.
 fp_show() {
 	[ -e "$2" ] || return 0
