@@ -19,6 +19,8 @@ type jobTurn struct {
 	deleted, ran bool
 	// cutOff says that a step's outcome could not be learnt, so it may still be running.
 	cutOff bool
+	// closing is set during the job's last flush. It is recorded with the last handler's success, which saves a request.
+	closing *ledger.Applied
 }
 
 func (j *jobTurn) place() place { return j.turn.place().in(j.job) }
@@ -105,11 +107,14 @@ func (j *jobTurn) apply(t *loop.Task) *Failure {
 			return j.force(t, failure)
 		}
 	}
-	if failure := j.flush(t, true); failure != nil {
+	applied := j.applied(j.job)
+	j.closing = applied
+	failure := j.flush(t, true)
+	if j.closing = nil; failure != nil || j.known().Applied == applied {
 		return j.force(t, failure)
 	}
 	// The end of the turn syncs it. A power cut before that leaves a turn that is unfinished either way.
-	return j.write(t, PhaseRecord, fleet.Write{Deferred: true}, ledger.Entry{Job: j.job.Name, Applied: j.applied(j.job)})
+	return j.write(t, PhaseRecord, fleet.Write{Deferred: true}, ledger.Entry{Job: j.job.Name, Applied: applied})
 }
 
 // lastChance says that a repair's handlers belong at this flush, since the steps

@@ -25,6 +25,9 @@ func (j *jobTurn) runStep(t *loop.Task, phase Phase, key string, step manifest.S
 	what := fmt.Sprintf("step %q", step.Name)
 	if phase == PhaseHandler {
 		done.Paid, what = []string{step.Name}, fmt.Sprintf("handler %q", step.Name)
+		if len(j.known().Owed) == 1 && len(step.Notify) == 0 {
+			done.Applied = j.closing
+		}
 	}
 
 	run := j.runHere

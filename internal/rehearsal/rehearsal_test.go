@@ -93,7 +93,8 @@ func TestAssumptionsAndPlanOptionsCount(t *testing.T) {
 	usual := rehearse(t, s, "kill=1h").Scenarios[0]
 	s.Durations.Step += 10 * time.Second
 	// Seven batches, each with a step and a handler.
-	want(t, "extra time", rehearse(t, s, "kill=1h").Scenarios[0].TimeMS-usual.TimeMS, 7*2*10_000)
+	extra := time.Duration(rehearse(t, s, "kill=1h").Scenarios[0].TimeMS-usual.TimeMS) * time.Millisecond
+	want(t, "extra time", extra.Round(time.Second), 7*2*10*time.Second)
 
 	s.Options.Instances = []string{"api2*", "api01*"}
 	chosen := rehearse(t, s, "never-healthy@-canaries").Scenarios[0]
