@@ -2,10 +2,8 @@ package main
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,24 +17,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
-	testbed.MainAfter(m, build)
-}
-
-func build() (cleanUp func(), err error) {
-	if os.Getenv(binaryVariable) != "" {
-		return func() {}, nil
-	}
-	dir, err := os.MkdirTemp("", "fleetplan-guard")
-	if err != nil {
-		return nil, err
-	}
-	cleanUp = func() { os.RemoveAll(dir) }
-	path := filepath.Join(dir, "fleetplan-guard")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, ".").CombinedOutput(); err != nil {
-		cleanUp()
-		return nil, fmt.Errorf("building fleetplan-guard: %w\n%s", err, out)
-	}
-	return cleanUp, os.Setenv(binaryVariable, path)
+	testbed.MainWithProgram(m, binaryVariable, "../fleetplan-guard", "-ldflags=-s -w")
 }
 
 func must[T any](value T, err error) T {

@@ -12,14 +12,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
+)
 
 // tarOf packs entries written as FILE, FOLDER/, SYMLINK -> TARGET, LINK => ORIGINAL or PIPE|.
 func tarOf(t *testing.T, entries ...string) []byte {
@@ -35,9 +30,9 @@ func tarOf(t *testing.T, entries ...string) []byte {
 		} else if strings.HasSuffix(entry, "|") {
 			header.Typeflag = tar.TypeFifo
 		}
-		must(t, w.WriteHeader(&header))
+		expect.OK(t, w.WriteHeader(&header))
 	}
-	must(t, w.Close())
+	expect.OK(t, w.Close())
 	return packed.Bytes()
 }
 
@@ -52,11 +47,11 @@ func zipOf(t *testing.T, entries ...string) []byte {
 			header.SetMode(fs.ModeSymlink | 0o777)
 		}
 		content, err := w.CreateHeader(&header)
-		must(t, err)
+		expect.OK(t, err)
 		_, err = content.Write([]byte(target))
-		must(t, err)
+		expect.OK(t, err)
 	}
-	must(t, w.Close())
+	expect.OK(t, w.Close())
 	return packed.Bytes()
 }
 
@@ -65,15 +60,15 @@ func gzipped(t *testing.T, data []byte) []byte {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, err := w.Write(data)
-	must(t, err)
-	must(t, w.Close())
+	expect.OK(t, err)
+	expect.OK(t, w.Close())
 	return packed.Bytes()
 }
 
 func check(t *testing.T, data []byte) error {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "download")
-	must(t, os.WriteFile(path, data, 0o600))
+	expect.OK(t, os.WriteFile(path, data, 0o600))
 	return Check(path, "app")
 }
 
@@ -150,15 +145,15 @@ func TestWhatPassesUnpacksInside(t *testing.T) {
 		}
 		passed++
 		top, err := filepath.EvalSymlinks(t.TempDir())
-		must(t, err)
+		expect.OK(t, err)
 		inside := filepath.Join(top, strings.Repeat("deep/", 10))
-		must(t, os.MkdirAll(inside, 0o700))
+		expect.OK(t, os.MkdirAll(inside, 0o700))
 		unpack := exec.Command("tar", "-xof", "-")
 		unpack.Dir, unpack.Stdin = inside, bytes.NewReader(packed)
 		if err := unpack.Run(); unpack.ProcessState == nil { // It may well refuse a path through a dangling link.
 			t.Fatal(err)
 		}
-		must(t, filepath.WalkDir(top, func(path string, _ fs.DirEntry, err error) error {
+		expect.OK(t, filepath.WalkDir(top, func(path string, _ fs.DirEntry, err error) error {
 			target, dangling := filepath.EvalSymlinks(path)
 			if !strings.HasPrefix(inside, path) && dangling == nil && !strings.HasPrefix(target, inside) {
 				t.Errorf("%q: %s leads to %s", entries, path, target)

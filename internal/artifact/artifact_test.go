@@ -22,15 +22,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 	"github.com/fleetplan/fleetplan/manifest"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func hashOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
@@ -49,7 +43,7 @@ func serve(t *testing.T, handler http.HandlerFunc) (a manifest.Artifact, request
 func local(t *testing.T, data []byte) manifest.Artifact {
 	t.Setenv("FLEETPLAN_CACHE", t.TempDir())
 	path := filepath.Join(t.TempDir(), "app")
-	must(t, os.WriteFile(path, data, 0o600))
+	expect.OK(t, os.WriteFile(path, data, 0o600))
 	return manifest.Artifact{Path: path, Name: "app", SHA256: hashOf(data), Unpack: true}
 }
 
@@ -112,7 +106,7 @@ func TestManyHostsShareOneDownload(t *testing.T) {
 		t.Errorf("%d downloads", requests.Load())
 	}
 
-	must(t, os.WriteFile(filepath.Join(os.Getenv("FLEETPLAN_CACHE"), cacheFormat, a.SHA256), []byte("rotten"), 0o600))
+	expect.OK(t, os.WriteFile(filepath.Join(os.Getenv("FLEETPLAN_CACHE"), cacheFormat, a.SHA256), []byte("rotten"), 0o600))
 	wantBuild(NewCache())
 }
 
@@ -122,15 +116,15 @@ func TestUnusedFilesArePruned(t *testing.T) {
 	used.URL += "?build"
 	fresh.URL, fresh.SHA256 = fresh.URL+"?fresh", hashOf([]byte("fresh"))
 	folder := filepath.Join(os.Getenv("FLEETPLAN_CACHE"), cacheFormat)
-	must(t, os.MkdirAll(folder, 0o700))
+	expect.OK(t, os.MkdirAll(folder, 0o700))
 	for name, days := range map[string]int{used.SHA256: 31, "unused": 31, "partial-1": 31, "recent": 29} {
-		must(t, os.WriteFile(filepath.Join(folder, name), []byte("build"), 0o600))
-		must(t, os.Chtimes(filepath.Join(folder, name), time.Time{}, time.Now().AddDate(0, 0, -days)))
+		expect.OK(t, os.WriteFile(filepath.Join(folder, name), []byte("build"), 0o600))
+		expect.OK(t, os.Chtimes(filepath.Join(folder, name), time.Time{}, time.Now().AddDate(0, 0, -days)))
 	}
 	cache := NewCache()
 	for _, a := range []manifest.Artifact{used, fresh} {
 		_, _, err := read(t.Context(), cache, a)
-		must(t, err)
+		expect.OK(t, err)
 	}
 	left, err := fs.Glob(os.DirFS(folder), "*")
 	want := slices.Sorted(slices.Values([]string{used.SHA256, fresh.SHA256, "recent"}))
@@ -139,7 +133,7 @@ func TestUnusedFilesArePruned(t *testing.T) {
 	}
 
 	// A run outlives the loss of a file that it has already checked.
-	must(t, os.RemoveAll(folder))
+	expect.OK(t, os.RemoveAll(folder))
 	if _, data, err := read(t.Context(), cache, used); err != nil || string(data) != "build" {
 		t.Errorf("got %q, %v", data, err)
 	}
@@ -172,7 +166,7 @@ func TestAFailedDownloadIsExplainedAndForgotten(t *testing.T) {
 		}
 		mended.Store(true)
 		_, _, err := read(t.Context(), cache, a)
-		must(t, err)
+		expect.OK(t, err)
 	}
 }
 
@@ -196,12 +190,12 @@ func zipOf(t *testing.T, entries map[string]fs.FileMode) []byte {
 			header.SetMode(mode)
 		}
 		content, err := w.CreateHeader(&header)
-		must(t, err)
+		expect.OK(t, err)
 		if !strings.HasSuffix(name, "/") {
 			fmt.Fprint(content, "bin/app")
 		}
 	}
-	must(t, w.Close())
+	expect.OK(t, w.Close())
 	return packed.Bytes()
 }
 
@@ -211,7 +205,7 @@ var longName = "doc/" + strings.Repeat("ü", 100)
 func unpackAsAHost(t *testing.T, a manifest.Artifact) (*Upload, []byte) {
 	t.Helper()
 	upload, data, err := read(t.Context(), NewCache(), a)
-	must(t, err)
+	expect.OK(t, err)
 	unpack := exec.Command("tar", "-xpzof", "-")
 	unpack.Dir, unpack.Stdin = t.TempDir(), bytes.NewReader(data)
 	if said, err := unpack.CombinedOutput(); err != nil || !upload.Tar || !upload.Gzip {
@@ -219,7 +213,7 @@ func unpackAsAHost(t *testing.T, a manifest.Artifact) (*Upload, []byte) {
 	}
 	for name, want := range map[string]fs.FileMode{"run": 0o750, longName: 0o644, "empty": fs.ModeDir | 0o755} {
 		info, err := os.Stat(filepath.Join(unpack.Dir, name))
-		must(t, err)
+		expect.OK(t, err)
 		if info.Mode() != want || !info.IsDir() && info.Size() != int64(len("bin/app")) {
 			t.Errorf("%s has mode %s and size %d", name, info.Mode(), info.Size())
 		}
@@ -233,12 +227,12 @@ func TestAZipReachesTheHostAsATar(t *testing.T) {
 
 	// A tar.gz goes as it is, and so does anything that is not to be unpacked.
 	again, _, err := read(t.Context(), NewCache(), local(t, data))
-	if must(t, err); again.SHA256 != upload.SHA256 || !again.Tar || !again.Gzip {
+	if expect.OK(t, err); again.SHA256 != upload.SHA256 || !again.Tar || !again.Gzip {
 		t.Errorf("got %+v", again)
 	}
 	a.Unpack = false
 	plain, _, err := read(t.Context(), NewCache(), a)
-	if must(t, err); plain.SHA256 != a.SHA256 || plain.Tar {
+	if expect.OK(t, err); plain.SHA256 != a.SHA256 || plain.Tar {
 		t.Errorf("got %+v", plain)
 	}
 }
@@ -246,7 +240,7 @@ func TestAZipReachesTheHostAsATar(t *testing.T) {
 // Go cannot write bzip2, so the sample was made by GNU tar, with -cjf.
 func TestATarBzip2ReachesTheHostAsATar(t *testing.T) {
 	whole, err := os.ReadFile("testdata/app.tar.bz2")
-	must(t, err)
+	expect.OK(t, err)
 	unpackAsAHost(t, local(t, whole))
 
 	flipped := bytes.Clone(whole)

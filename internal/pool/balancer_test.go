@@ -15,32 +15,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
+	"github.com/fleetplan/fleetplan/internal/probe"
 	"github.com/fleetplan/fleetplan/internal/testbed"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func refused(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got %v, want an error with %q", err, want)
-	}
-}
-
-func dialHere(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error) {
-	return (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
-}
 
 // app is the server behind a balancer.
 type app struct {
@@ -90,7 +73,7 @@ func startBalancer(t *testing.T, backend string) *balancer {
 	testbed.Need(t, "haproxy")
 	// A socket's path must be short, and t.TempDir holds the test's name.
 	dir, err := os.MkdirTemp("", "pool")
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	b := &balancer{t: t, app: &app{}, dir: dir}
 	b.HAProxy = b.pool("admin", "web")
@@ -117,13 +100,13 @@ frontend web
 backend web
 %s
 `, dir, strings.ReplaceAll(backend, "APP", server.Listener.Addr().String()))
-	must(t, os.WriteFile(filepath.Join(dir, "config"), []byte(config), 0o600))
+	expect.OK(t, os.WriteFile(filepath.Join(dir, "config"), []byte(config), 0o600))
 	b.reload()
 	return b
 }
 
 func (b *balancer) pool(socket, backend string) *HAProxy {
-	return NewHAProxy(manifest.HAProxyPool{Socket: filepath.Join(b.dir, socket), Backend: backend}, dialHere)
+	return NewHAProxy(manifest.HAProxyPool{Socket: filepath.Join(b.dir, socket), Backend: backend}, probe.Direct)
 }
 
 func (b *balancer) reload() {
@@ -133,7 +116,7 @@ func (b *balancer) reload() {
 		cmd.Args = append(cmd.Args, "-sf", b.pid)
 	}
 	cmd.Stderr = b.t.Output()
-	must(b.t, cmd.Start())
+	expect.OK(b.t, cmd.Start())
 	b.t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	b.pid = strconv.Itoa(cmd.Process.Pid)
 	testbed.WaitFor(b.t, "HAProxy", func() bool { return strings.Contains(b.operate("show info"), "\nPid: "+b.pid+"\n") })
@@ -154,7 +137,7 @@ func (b *balancer) operate(command string) string {
 // get returns the status of a request through the balancer, or 0.
 func (b *balancer) get() int {
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return dialHere(ctx, "unix", filepath.Join(b.dir, "front"), testbed.Patience)
+		return probe.Direct(ctx, "unix", filepath.Join(b.dir, "front"), testbed.Patience)
 	}}
 	response, err := (&http.Client{Transport: transport}).Get("http://front/")
 	if err != nil {
@@ -167,13 +150,13 @@ func (b *balancer) get() int {
 func (b *balancer) set(state fleet.PoolState) {
 	b.t.Helper()
 	_, err := b.Set(b.t.Context(), fleet.PoolChange{Server: "a", State: state})
-	must(b.t, err)
+	expect.OK(b.t, err)
 }
 
 func (b *balancer) server() fleet.Server {
 	b.t.Helper()
 	servers, err := b.Servers(b.t.Context(), nil)
-	must(b.t, err)
+	expect.OK(b.t, err)
 	server, found := servers.ByName["a"]
 	if !found || !servers.Complete {
 		b.t.Fatalf("read %+v", servers)

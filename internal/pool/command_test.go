@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/host"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 	"github.com/fleetplan/fleetplan/internal/transport"
 	"github.com/fleetplan/fleetplan/manifest"
 )
@@ -33,23 +34,23 @@ func TestCommandPool(t *testing.T) {
 	want := func(names ...string) {
 		t.Helper()
 		servers, err := pool.Servers(t.Context(), env)
-		must(t, err)
+		expect.OK(t, err)
 		if got := slices.Sorted(maps.Keys(servers.ByName)); !slices.Equal(got, names) || servers.Complete {
 			t.Fatalf("got %+v, want %q", servers, names)
 		}
 	}
 
 	_, err := pool.Servers(t.Context(), env)
-	refused(t, err, "the members command failed: exit status")
-	must(t, set("1", "a", fleet.Enabled))
-	must(t, set("2", "$(b);", fleet.Enabled))
-	must(t, set("3", "a", fleet.Out))
+	expect.Error(t, err, "the members command failed: exit status")
+	expect.OK(t, set("1", "a", fleet.Enabled))
+	expect.OK(t, set("2", "$(b);", fleet.Enabled))
+	expect.OK(t, set("3", "a", fleet.Out))
 	want("$(b);", "a")
-	must(t, set("4", "a", fleet.Draining))
-	must(t, set("4", "a", fleet.Draining)) // Sent again, as after a lost connection. A second rm would fail.
+	expect.OK(t, set("4", "a", fleet.Draining))
+	expect.OK(t, set("4", "a", fleet.Draining)) // Sent again, as after a lost connection. A second rm would fail.
 	want("$(b);")
-	refused(t, set("5", "a", fleet.Draining), "the drain command failed: exit status 1: rm: ")
-	must(t, os.Remove(filepath.Join(dir, "web", "$(b);")))
+	expect.Error(t, set("5", "a", fleet.Draining), "the drain command failed: exit status 1: rm: ")
+	expect.OK(t, os.Remove(filepath.Join(dir, "web", "$(b);")))
 	want()
 	if len(env) != 1 {
 		t.Errorf("the caller's env became %v", env)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/testbed"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 	"github.com/fleetplan/fleetplan/internal/transport"
 	"github.com/fleetplan/fleetplan/manifest"
 )
@@ -187,14 +188,14 @@ func TestMistakesAreNamed(t *testing.T) {
 	} {
 		pool := b.pool(c.socket, c.backend)
 		_, err := pool.Set(t.Context(), fleet.PoolChange{Server: c.server, State: fleet.Out})
-		refused(t, err, c.want)
+		expect.Error(t, err, c.want)
 		if c.server == "a" {
 			_, err = pool.Servers(t.Context(), nil)
-			refused(t, err, c.want)
+			expect.Error(t, err, c.want)
 		}
 	}
 	_, err := b.Set(t.Context(), fleet.PoolChange{Server: "idle", State: fleet.Enabled})
-	refused(t, err, "weight 0 in the configuration")
+	expect.Error(t, err, "weight 0 in the configuration")
 	b.wantTraffic(true)
 }
 

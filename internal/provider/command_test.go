@@ -15,6 +15,7 @@ import (
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/provider/providertest"
 	"github.com/fleetplan/fleetplan/internal/testbed"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
@@ -35,8 +36,8 @@ func TestExampleCommandsConform(t *testing.T) {
 		},
 		NewAutoscaled: func(t *testing.T, _ fleet.Scope) fleet.Provider {
 			dir := t.TempDir()
-			must(t, os.WriteFile(filepath.Join(dir, "workers"), []byte(workersInAFile), 0o755))
-			must(t, os.WriteFile(filepath.Join(dir, "workers.list"), []byte("w1 192.0.2.1 v1\nw2 192.0.2.2 v1\n"), 0o644))
+			expect.OK(t, os.WriteFile(filepath.Join(dir, "workers"), []byte(workersInAFile), 0o755))
+			expect.OK(t, os.WriteFile(filepath.Join(dir, "workers.list"), []byte("w1 192.0.2.1 v1\nw2 192.0.2.2 v1\n"), 0o644))
 			return example("swarm-workers", map[string]string{"PATH": dir + ":" + os.Getenv("PATH")})
 		},
 	})
@@ -60,7 +61,7 @@ func TestCommandRequests(t *testing.T) {
 	_, _ = c.Create(t.Context(), create)
 	_, _ = c.Disk(t.Context(), fleet.DiskChange{Scope: shop, Action: fleet.DiskCopy, From: "d1", Disk: fleet.Disk{Name: "d2", Instance: "db/0", Role: fleet.DiskSpare, SizeMB: 9}})
 	_, err := c.Delete(t.Context(), fleet.Delete{Scope: shop, Name: "db-a"})
-	refused(t, err, "bad answer to delete db-a: it printed nothing")
+	expect.Error(t, err, "bad answer to delete db-a: it printed nothing")
 	want := `{"protocol":1,"call":"list","deployment":"shop","autoscaled":"workers"}
 {"protocol":1,"call":"create","deployment":"shop","machine":{"name":"db-b","instance":"db/0","vm_type":{"name":"big","cloud_properties":{"cores":4}}},"replaces":"db-a","address":"192.0.2.1"}
 {"protocol":1,"call":"disk","deployment":"shop","action":"copy","disk":{"name":"d2","instance":"db/0","role":"spare","size_mb":9},"from":"d1"}
@@ -74,7 +75,7 @@ func TestCommandRequests(t *testing.T) {
 func TestCommandBadAnswers(t *testing.T) {
 	dir := t.TempDir()
 	c := scripted(dir, "cat answer", patience)
-	answer := func(text string) { must(t, os.WriteFile(filepath.Join(dir, "answer"), []byte(text), 0o600)) }
+	answer := func(text string) { expect.OK(t, os.WriteFile(filepath.Join(dir, "answer"), []byte(text), 0o600)) }
 	listing := func(machines, disks string) string {
 		return fmt.Sprintf(`{"protocol": 1, "machines": [%s], "disks": [%s]}`, machines, disks)
 	}
@@ -109,7 +110,7 @@ func TestCommandBadAnswers(t *testing.T) {
 	} {
 		answer(text)
 		_, err := c.List(t.Context(), shop)
-		refused(t, err, want)
+		expect.Error(t, err, want)
 	}
 	for text, want := range map[string]string{
 		`{"protocol": 1}`: `no "machine"`,
@@ -118,11 +119,11 @@ func TestCommandBadAnswers(t *testing.T) {
 	} {
 		answer(text)
 		_, err := c.Create(t.Context(), named("a"))
-		refused(t, err, want)
+		expect.Error(t, err, want)
 	}
 	_, err := scripted(dir, "echo '"+listing("", "")+"'; seq 5000 >&2; echo over quota >&2; exit 3", patience).List(t.Context(), shop)
-	refused(t, err, "failed on list: exit status 3: ")
-	refused(t, err, "5000\nover quota")
+	expect.Error(t, err, "failed on list: exit status 3: ")
+	expect.Error(t, err, "5000\nover quota")
 }
 
 func pidIn(t *testing.T, path string) (pid int) {
@@ -138,7 +139,7 @@ func TestCommandTimeoutEndsItsChildren(t *testing.T) {
 	dir := t.TempDir()
 	for timeout := 200 * time.Millisecond; read(filepath.Join(dir, "child")) == ""; timeout *= 2 {
 		_, err := scripted(dir, "sleep 600 & echo $! >child; wait", timeout).Create(t.Context(), named("slow"))
-		refused(t, err, "timed out after "+timeout.String())
+		expect.Error(t, err, "timed out after "+timeout.String())
 	}
 	child := pidIn(t, filepath.Join(dir, "child"))
 	testbed.WaitFor(t, "the child's end", func() bool { return hasEnded(child) })
@@ -169,18 +170,18 @@ func TestCommandOutlivesItsController(t *testing.T) {
 	dir := t.TempDir()
 	controller := exec.Command(os.Args[0])
 	controller.Env = append(os.Environ(), controllerVariable+"="+dir)
-	must(t, controller.Start())
+	expect.OK(t, controller.Start())
 	daemon, err := os.FindProcess(pidIn(t, filepath.Join(dir, "daemon")))
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { _ = daemon.Kill() })
-	must(t, controller.Process.Kill())
+	expect.OK(t, controller.Process.Kill())
 	_ = controller.Wait()
 
 	hasty := scripted(dir, slowCreate, 50*time.Millisecond)
 	_, err = hasty.List(t.Context(), shop)
-	refused(t, err, "an earlier call to the provider (process group ")
+	expect.Error(t, err, "an earlier call to the provider (process group ")
 	_, err = hasty.Create(t.Context(), named("db"))
-	refused(t, err, "is still at work after 50ms")
+	expect.Error(t, err, "is still at work after 50ms")
 
 	c := scripted(dir, slowCreate, patience)
 	brief, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
@@ -188,12 +189,12 @@ func TestCommandOutlivesItsController(t *testing.T) {
 	if _, err := c.List(brief, shop); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("a wait whose context ended returned %v", err)
 	}
-	must(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o600))
+	expect.OK(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o600))
 	if listing, err := c.List(t.Context(), shop); len(listing.Machines) != 1 {
 		t.Fatalf("got %+v, %v", listing, err)
 	}
 	_, err = c.Create(t.Context(), named("db"))
-	if must(t, err); read(filepath.Join(dir, "made")) != "once\n" {
+	if expect.OK(t, err); read(filepath.Join(dir, "made")) != "once\n" {
 		t.Error("the machine was made twice")
 	}
 }

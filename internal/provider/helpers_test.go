@@ -2,7 +2,6 @@ package provider
 
 import (
 	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -23,20 +22,6 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(cache)
 	m.Run()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func refused(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Fatalf("got %v, want an error with %q", err, want)
-	}
 }
 
 func named(name string) fleet.Create {

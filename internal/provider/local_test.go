@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/provider/providertest"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
@@ -44,10 +45,10 @@ func TestLocalAddresses(t *testing.T) {
 		}
 	}
 	_, err := create("shop", "e", small, "")
-	refused(t, err, "127.0.0.0/29 has no free address")
+	expect.Error(t, err, "127.0.0.0/29 has no free address")
 	for _, subnet := range []string{`"10.0.0.0/24"`, `"127.0.0.0/1"`, `"::1/128"`, `"subnet-1"`, `7`} {
 		_, err = create("shop", "e", `{"subnet": `+subnet+`}`, "")
-		refused(t, err, "such as 127.10.0.0/24")
+		expect.Error(t, err, "such as 127.10.0.0/24")
 	}
 	one, _ := create("shop", "e", `{}`, "")
 	two, _ := create("other", "e", `{}`, "")
@@ -59,11 +60,11 @@ func TestLocalAddresses(t *testing.T) {
 func TestLocalDeleteEndsOnlyTheMachinesProcesses(t *testing.T) {
 	l := newLocal(t)
 	m, err := l.Create(t.Context(), named("db"))
-	must(t, err)
+	expect.OK(t, err)
 	start := func(variable string) *exec.Cmd {
 		cmd := exec.Command("sleep", "600")
 		cmd.Env, cmd.Dir = []string{variable}, m.Dir
-		must(t, cmd.Start())
+		expect.OK(t, cmd.Start())
 		t.Cleanup(func() { _ = cmd.Process.Kill() })
 		return cmd
 	}
@@ -73,7 +74,7 @@ func TestLocalDeleteEndsOnlyTheMachinesProcesses(t *testing.T) {
 		start("NOT_" + machineVariable + "=" + m.Dir): syscall.SIGTERM,
 	}
 	_, err = l.Delete(t.Context(), fleet.Delete{Scope: shop, Name: "db"})
-	must(t, err)
+	expect.OK(t, err)
 	for cmd, want := range ends {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		_ = cmd.Wait()
@@ -89,29 +90,29 @@ func TestLocalDeleteEndsOnlyTheMachinesProcesses(t *testing.T) {
 func TestLocalCopyThatIsKilled(t *testing.T) {
 	l := newLocal(t)
 	m, err := l.Create(t.Context(), named("db"))
-	must(t, err)
+	expect.OK(t, err)
 	disk := func(action fleet.DiskAction, name string) error {
 		_, err := l.Disk(t.Context(), fleet.DiskChange{Scope: shop, Action: action, From: "old", Disk: fleet.Disk{Name: name, Machine: "db"}})
 		return err
 	}
-	must(t, disk(fleet.DiskPut, "old"))
-	must(t, disk(fleet.DiskPut, "new"))
-	must(t, os.MkdirAll(filepath.Join(m.DiskDir, "on-no-disk"), 0o755))
-	refused(t, disk(fleet.DiskAttach, "old"), "holds data that is on no disk")
-	must(t, os.Remove(filepath.Join(m.DiskDir, "on-no-disk")))
-	must(t, disk(fleet.DiskAttach, "old"))
-	must(t, os.WriteFile(filepath.Join(m.DiskDir, ".data"), []byte("precious"), 0o640))
-	must(t, os.Symlink(".data", filepath.Join(m.DiskDir, "link")))
+	expect.OK(t, disk(fleet.DiskPut, "old"))
+	expect.OK(t, disk(fleet.DiskPut, "new"))
+	expect.OK(t, os.MkdirAll(filepath.Join(m.DiskDir, "on-no-disk"), 0o755))
+	expect.Error(t, disk(fleet.DiskAttach, "old"), "holds data that is on no disk")
+	expect.OK(t, os.Remove(filepath.Join(m.DiskDir, "on-no-disk")))
+	expect.OK(t, disk(fleet.DiskAttach, "old"))
+	expect.OK(t, os.WriteFile(filepath.Join(m.DiskDir, ".data"), []byte("precious"), 0o640))
+	expect.OK(t, os.Symlink(".data", filepath.Join(m.DiskDir, "link")))
 
 	bin := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(bin, "cp"), []byte("#!/bin/sh\nprintf prec >\"$3/.data\"; : >\"$3/half\"; kill -9 $$\n"), 0o755))
+	expect.OK(t, os.WriteFile(filepath.Join(bin, "cp"), []byte("#!/bin/sh\nprintf prec >\"$3/.data\"; : >\"$3/half\"; kill -9 $$\n"), 0o755))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	refused(t, disk(fleet.DiskCopy, "new"), "copying disk old to new")
-	refused(t, disk(fleet.DiskCopy, "old"), "onto itself")
-	must(t, os.Remove(filepath.Join(bin, "cp")))
-	must(t, disk(fleet.DiskCopy, "new"))
+	expect.Error(t, disk(fleet.DiskCopy, "new"), "copying disk old to new")
+	expect.Error(t, disk(fleet.DiskCopy, "old"), "onto itself")
+	expect.OK(t, os.Remove(filepath.Join(bin, "cp")))
+	expect.OK(t, disk(fleet.DiskCopy, "new"))
 	for _, name := range []string{"old", "new"} {
-		must(t, disk(fleet.DiskAttach, name))
+		expect.OK(t, disk(fleet.DiskAttach, name))
 		target, _ := os.Readlink(filepath.Join(m.DiskDir, "link"))
 		if got := read(filepath.Join(m.DiskDir, "link")); got != "precious" || target != ".data" || !missing(filepath.Join(m.DiskDir, "half")) {
 			t.Errorf("disk %s holds %q behind a link to %q, or a leftover", name, got, target)
@@ -122,24 +123,24 @@ func TestLocalCopyThatIsKilled(t *testing.T) {
 func TestLocalRefusals(t *testing.T) {
 	l := newLocal(t)
 	_, err := l.List(t.Context(), shop)
-	if must(t, err); !missing(l.dir) {
+	if expect.OK(t, err); !missing(l.dir) {
 		t.Error("a listing made the folder")
 	}
 	_, err = l.Create(t.Context(), named("../up"))
-	refused(t, err, "cannot name a machine")
+	expect.Error(t, err, "cannot name a machine")
 	_, err = l.Disk(t.Context(), fleet.DiskChange{Scope: shop, Action: fleet.DiskPut, Disk: fleet.Disk{Name: "d"}})
-	must(t, err)
+	expect.OK(t, err)
 	_, err = l.List(t.Context(), fleet.Scope{Deployment: ".."})
-	refused(t, err, "cannot name a deployment")
+	expect.Error(t, err, "cannot name a deployment")
 	_, err = l.List(t.Context(), fleet.Scope{Deployment: "shop", Autoscaled: "workers"})
-	refused(t, err, "no autoscaled groups")
+	expect.Error(t, err, "no autoscaled groups")
 	path := filepath.Join(l.dir, indexFile)
 	for content, want := range map[string]string{`{"format": 2}`: "has format 2", `{"form`: "is damaged", "": "is damaged"} {
-		must(t, os.WriteFile(path, []byte(content), 0o600))
+		expect.OK(t, os.WriteFile(path, []byte(content), 0o600))
 		_, err = l.List(t.Context(), shop)
-		refused(t, err, want)
+		expect.Error(t, err, want)
 	}
-	must(t, os.Remove(path))
+	expect.OK(t, os.Remove(path))
 	_, err = l.List(t.Context(), shop)
-	refused(t, err, "is missing, but disks are there")
+	expect.Error(t, err, "is missing, but disks are there")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/provider/providertest"
 	"github.com/fleetplan/fleetplan/internal/provider/standin"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
@@ -61,7 +62,7 @@ func TestMIGReplaces(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			mig, group := newMIG(t, c.shape)
 			m, err := mig.Create(t.Context(), replacing(c.asks))
-			must(t, err)
+			expect.OK(t, err)
 			group.Do(func() {
 				if m.Name != c.becomes || m.Instance != "workers/"+c.becomes || !slices.Equal(group.Changes, c.changes) {
 					t.Fatalf("got %+v after %q; want %s after %q", m, group.Changes, c.becomes, c.changes)
@@ -89,7 +90,7 @@ func TestMIGFails(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			mig, group := newMIG(t, c.shape)
 			_, err := mig.Create(t.Context(), replacing("next"))
-			refused(t, err, want)
+			expect.Error(t, err, want)
 			group.Do(func() {
 				if len(group.Changes) != c.changes {
 					t.Errorf("it asked for %q", group.Changes)
@@ -106,22 +107,22 @@ func TestMIGHealthHasADeadline(t *testing.T) {
 		g.Grow()
 	})
 	_, err := mig.List(t.Context(), workers)
-	must(t, err)
+	expect.OK(t, err)
 	call := &migCall{MIG: mig, gcloud: gcloud{cloud: mig.cloud}, ctx: t.Context(), deadline: time.Now()}
 	_, err = call.waitFit("workers-0003")
-	refused(t, err, "for group workers to have workers-0003 healthy: the health of workers-0003 is UNKNOWN")
+	expect.Error(t, err, "for group workers to have workers-0003 healthy: the health of workers-0003 is UNKNOWN")
 }
 
 func TestMIGListsAndDeletes(t *testing.T) {
 	mig, _ := newMIG(t, func(*standin.Group) {})
 	for range 2 {
 		_, err := mig.Delete(t.Context(), fleet.Delete{Scope: workers, Name: first})
-		must(t, err)
+		expect.OK(t, err)
 	}
 	listing, err := mig.List(t.Context(), workers)
 	if len(listing.Machines) != 1 || listing.Machines[0].OffTarget != "template v1 -> v2" || !listing.Substitutes {
 		t.Errorf("got %+v, %v", listing, err)
 	}
 	_, err = mig.List(t.Context(), shop)
-	refused(t, err, "instances: provider")
+	expect.Error(t, err, "instances: provider")
 }

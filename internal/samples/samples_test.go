@@ -1,4 +1,3 @@
-// Package samples holds files as earlier versions wrote them, and proves that this version reads them.
 package samples
 
 import (

@@ -9,25 +9,12 @@ import (
 	"github.com/fleetplan/fleetplan/internal/host"
 	"github.com/fleetplan/fleetplan/internal/swarm/swarmtest"
 	"github.com/fleetplan/fleetplan/internal/testbed"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 	"github.com/fleetplan/fleetplan/internal/transport"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func refused(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Fatalf("got %v, want an error with %q", err, want)
-	}
-}
 
 func members(names ...string) (list []fleet.Member) {
 	for _, name := range names {
@@ -40,9 +27,9 @@ func TestOnARealSwarm(t *testing.T) {
 	bed := testbed.NewFleet(t)
 	s := swarmtest.New(t, bed, "manager")
 	w1, w2, spare := s.Daemon("w1"), s.Daemon("w2"), s.Daemon("spare")
-	must(t, s.Join(w1))
+	expect.OK(t, s.Join(w1))
 	s.Serve("app", 2, "")
-	must(t, s.Join(w2))
+	expect.OK(t, s.Join(w2))
 
 	connections := transport.NewConnections(transport.Config{Prelude: host.Prelude})
 	defer connections.Close()
@@ -60,7 +47,7 @@ func TestOnARealSwarm(t *testing.T) {
 	server := func(name string) fleet.Server {
 		t.Helper()
 		servers, err := pool.Servers(t.Context(), nil)
-		if must(t, err); !servers.Complete {
+		if expect.OK(t, err); !servers.Complete {
 			t.Fatal("the listing is not complete")
 		}
 		return servers.ByName[name]
@@ -81,14 +68,14 @@ func TestOnARealSwarm(t *testing.T) {
 	want("no other node is Ready and Active to take the tasks", fleet.Question{Leaving: members("w1", "w2")})
 	want("only 0 of 1 managers would be left, which is no majority", fleet.Question{Leaving: members("manager")})
 	_, err := NewPool(spec, reach("w1")).Servers(t.Context(), nil)
-	refused(t, err, "not a swarm manager")
-	refused(t, set("spare", fleet.Draining), "no node with the hostname spare")
+	expect.Error(t, err, "not a swarm manager")
+	expect.Error(t, set("spare", fleet.Draining), "no node with the hostname spare")
 
 	t.Log("tasks that have stopped, and have nowhere to go, have not moved")
-	must(t, set("w2", fleet.Draining))
-	must(t, set("w1", fleet.Draining))
-	must(t, set("w1", fleet.Draining))
-	must(t, set("w1", fleet.Out))
+	expect.OK(t, set("w2", fleet.Draining))
+	expect.OK(t, set("w1", fleet.Draining))
+	expect.OK(t, set("w1", fleet.Draining))
+	expect.OK(t, set("w1", fleet.Out))
 	testbed.WaitFor(t, "the tasks to stop", func() bool {
 		return strings.Count(s.Docker("node ps w1 --format '{{.CurrentState}}'"), "Shutdown") == 2
 	})
@@ -98,7 +85,7 @@ func TestOnARealSwarm(t *testing.T) {
 	want("service app runs 0 of 2 replicas", fleet.Question{})
 	want("w2 is Ready, Drain, not Ready, Active", fleet.Question{Returned: members("w2")})
 	want("", fleet.Question{Leaving: members("spare")})
-	must(t, set("w2", fleet.Enabled))
+	expect.OK(t, set("w2", fleet.Enabled))
 	testbed.WaitFor(t, "the drain", func() bool { return server("w1").Connections == 0 })
 	if got := s.Running("app"); !slices.Equal(got, []string{"w2", "w2"}) {
 		t.Fatalf("after the drain the tasks run on %q", got)
@@ -107,17 +94,17 @@ func TestOnARealSwarm(t *testing.T) {
 
 	t.Log("a node that is Ready is never removed")
 	pool.downTimeout = 0
-	refused(t, set("w1", fleet.Retired), "node w1 is still Ready")
+	expect.Error(t, set("w1", fleet.Retired), "node w1 is still Ready")
 	pool.downTimeout = testbed.Patience
 
 	t.Log("of two entries with one hostname the newer counts, and the older is retired")
 	spare.Run("hostname w1")
-	must(t, s.Join(spare))
+	expect.OK(t, s.Join(spare))
 	testbed.WaitFor(t, "the new w1", func() bool { return server("w1").InService })
 	want("", fleet.Question{Returned: members("w1")})
 	w1.Unplug()
-	must(t, set("w1", fleet.Retired))
-	must(t, set("never-there", fleet.Retired))
+	expect.OK(t, set("w1", fleet.Retired))
+	expect.OK(t, set("never-there", fleet.Retired))
 	if got := s.Workers(); !slices.Equal(got, []string{"w1 Ready Active", "w2 Ready Active"}) {
 		t.Fatalf("the workers are %q", got)
 	}

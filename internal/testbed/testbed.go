@@ -21,6 +21,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,12 +49,31 @@ var noSandbox = "TestMain does not call testbed.Main"
 // Main runs a package's tests in new network, PID and mount namespaces, and
 // exits. Whatever they started ends with them.
 func Main(m *testing.M) {
-	MainAfter(m, func() (func(), error) { return func() {}, nil })
+	mainAfter(m, func() (func(), error) { return func() {}, nil })
 }
 
-// MainAfter is Main with a set-up that runs first, outside the sandbox, where
-// there is a network. It passes what it made to the tests in the environment.
-func MainAfter(m *testing.M, setUp func() (cleanUp func(), err error)) {
+// MainWithProgram is Main for the tests of a program, whose path they find in the environment variable.
+// Unless that is set already, the package is built first, outside the sandbox, where there is a network.
+func MainWithProgram(m *testing.M, variable, pkg string, buildFlags ...string) {
+	mainAfter(m, func() (cleanUp func(), err error) {
+		if os.Getenv(variable) != "" {
+			return func() {}, nil
+		}
+		dir, err := os.MkdirTemp("", "testbed-program")
+		if err != nil {
+			return nil, err
+		}
+		cleanUp = func() { os.RemoveAll(dir) }
+		path := filepath.Join(dir, filepath.Base(pkg))
+		if _, err := output(exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, buildFlags, []string{pkg})...)); err != nil {
+			cleanUp()
+			return nil, fmt.Errorf("building %s: %w", pkg, err)
+		}
+		return cleanUp, os.Setenv(variable, path)
+	})
+}
+
+func mainAfter(m *testing.M, setUp func() (cleanUp func(), err error)) {
 	switch filepath.Base(os.Args[0]) {
 	case roleApp:
 		exitWith(runApp(os.Args[1:]))
