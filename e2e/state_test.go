@@ -92,6 +92,17 @@ func TestStateInS3(t *testing.T) {
 		other.start("verify").exits(0)
 	})
 
+	t.Run("a server that ignores conditions is refused", func(t *testing.T) {
+		s := newEmptyShop(t, testbed.NewFleet(t), 1, testbed.Options{})
+		s.keepStateIn(server.Through(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			if r.Method != http.MethodPut {
+				server.ServeHTTP(w, r)
+			}
+		}), "careless")
+		s.deployAsText(newVersion).exits(3).mentions("ignores If-None-Match")
+		wantEqual(t, "whether the host has a config", s.web[0].Exists("/etc/app.conf"), false)
+	})
+
 	t.Run("the store fails mid-run", func(t *testing.T) {
 		var down atomic.Bool
 		s := newShopWithStateIn(t, server.Through(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {

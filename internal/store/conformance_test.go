@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/testbed"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 )
 
 func TestMemoryConforms(t *testing.T) {
@@ -98,9 +99,9 @@ func savedIsLoaded(t *testing.T, l *Location) {
 		t.Errorf("an absent revision: %v", err)
 	}
 	_, err := s.Revision(ctx, "../record")
-	wantError(t, err, "is not a revision")
+	expect.Error(t, err, "is not a revision")
 	_, err = s.Run(ctx, "../record")
-	wantError(t, err, "is not the ID of a run")
+	expect.Error(t, err, "is not the ID of a run")
 }
 
 func deploymentsArePicked(t *testing.T, l *Location) {
@@ -108,13 +109,13 @@ func deploymentsArePicked(t *testing.T, l *Location) {
 		_, err := l.Pick(t.Context(), name)
 		return err
 	}
-	wantError(t, pick(""), "holds no deployment;")
+	expect.Error(t, pick(""), "holds no deployment;")
 	save(t, l.Store("shop"), revision(1))
 	same(t, "the only one", must(l.Pick(t.Context(), "")), "shop")
 	save(t, l.Store("shop-eu"), revision(1))
 	same(t, "the named one", must(l.Pick(t.Context(), "shop-eu")), "shop-eu")
-	wantError(t, pick(""), "(shop, shop-eu); pick one with -d")
-	wantError(t, pick("shpo"), `no deployment "shpo"`)
+	expect.Error(t, pick(""), "(shop, shop-eu); pick one with -d")
+	expect.Error(t, pick("shpo"), `no deployment "shpo"`)
 }
 
 func newestRecordWins(t *testing.T, l *Location) {
@@ -196,7 +197,7 @@ func damageIsSetAside(t *testing.T, l *Location) {
 		}
 		named := strings.Join(must(s.Load(ctx)).Damaged, "\n") + must(s.Runs(ctx))[0].Damaged
 		_, err := s.Revision(ctx, digest(1))
-		wantError(t, fmt.Errorf("%s %w", named, err), recordFile+" is damaged", cacheFile+" is damaged", "run00001.json is damaged", "001.json is damaged")
+		expect.Error(t, fmt.Errorf("%s %w", named, err), recordFile+" is damaged", cacheFile+" is damaged", "run00001.json is damaged", "001.json is damaged")
 		must(s.Revision(ctx, digest(2)))
 
 		save(t, s, everything())
@@ -216,11 +217,11 @@ func newerFormatIsRefused(t *testing.T, l *Location) {
 		deployment := fmt.Sprint("shop", i)
 		plant(t, l.objects, deployment+"/"+name, newer)
 		_, err := l.Store(deployment).Save(t.Context(), everything())
-		wantError(t, err, name, "format 99, from a newer fleetplan")
+		expect.Error(t, err, name, "format 99, from a newer fleetplan")
 		same(t, name, string(must(l.objects.get(t.Context(), deployment+"/"+name)).data), newer)
 	}
 	_, err := l.Store("shop0").Load(t.Context())
-	wantError(t, err, "from a newer fleetplan")
+	expect.Error(t, err, "from a newer fleetplan")
 }
 
 func claimant(id any) fleet.Claim {
@@ -255,7 +256,8 @@ func oneClaimantWins(t *testing.T, l *Location) {
 		}
 	}
 	same(t, "a claim after the release", must(l.Store("shop").Claim(t.Context(), claimant("next"))), fleet.Claims{})
-	same(t, "the files", len(must(l.objects.list(t.Context(), "shop/"))), 1)
+	files := slices.DeleteFunc(must(l.objects.list(t.Context(), "shop/")), func(e entry) bool { return e.name == probeFile })
+	same(t, "the files", len(files), 1)
 }
 
 func claimAges(t *testing.T, l *Location) {

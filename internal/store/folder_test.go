@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/testbed"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 )
 
 func run(t *testing.T, program string, args ...string) string {
@@ -33,13 +34,13 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	big.Bundle.Manifest = strings.Repeat("#", 1<<20)
 	big.Record = record(2, 1).Encode()
 	_, err := s.Save(t.Context(), big)
-	wantError(t, err, "002.json: no space left on device")
+	expect.Error(t, err, "002.json: no space left on device")
 
 	filler := filepath.Join(disk, "filler")
-	wantError(t, os.WriteFile(filler, make([]byte, 1<<20), 0o600), "no space left")
+	expect.Error(t, os.WriteFile(filler, make([]byte, 1<<20), 0o600), "no space left")
 	for _, update := range []Update{revision(2), {Record: big.Record}, cacheOf(2), {Run: runOf(1, "failed")}} {
 		_, err := s.Save(t.Context(), update)
-		wantError(t, err, ".json: no space left on device")
+		expect.Error(t, err, ".json: no space left on device")
 	}
 	same(t, "the state", must(s.Load(t.Context())), before)
 	same(t, "the revisions", must(s.Revisions(t.Context())), []string{digest(1)})
@@ -91,7 +92,7 @@ func TestBadLocations(t *testing.T) {
 		"s3://id:hunter2@state/a": "AWS_*",
 	} {
 		_, err := Open(location)
-		if wantError(t, err, want); err != nil && strings.Contains(err.Error(), "hunter2") {
+		if expect.Error(t, err, want); err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("a key is in the error %v", err)
 		}
 	}

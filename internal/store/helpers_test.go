@@ -30,15 +30,6 @@ func same[T any](t testing.TB, what string, got, want T) {
 	}
 }
 
-func wantError(t testing.TB, err error, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if err == nil || !strings.Contains(err.Error(), text) {
-			t.Errorf("got the error %v; want one with %q", err, text)
-		}
-	}
-}
-
 func save(t testing.TB, s Store, update Update) {
 	t.Helper()
 	if _, err := s.Save(t.Context(), update); err != nil {

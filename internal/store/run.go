@@ -49,6 +49,7 @@ type RunBatch struct {
 	Group     string   `json:"group"`
 	Number    int      `json:"number"`
 	Of        int      `json:"of"`
+	Part      int      `json:"part,omitempty"`
 	Kind      string   `json:"kind"`
 	Instances []string `json:"instances"`
 }

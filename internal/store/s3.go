@@ -20,6 +20,11 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
+const (
+	probeFile = "probe.json"
+	wrongTag  = `"00000000000000000000000000000000"`
+)
+
 var bucketForm = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]{1,254}$`)
 
 // s3Objects keeps objects below a prefix in a bucket.
@@ -28,6 +33,10 @@ type s3Objects struct {
 	client         func() (*s3.Client, error)
 	// pageSize is nil for the server's own.
 	pageSize *int32
+
+	// proving guards proven, which says that the server honours both conditions of a write.
+	proving sync.Mutex
+	proven  bool
 }
 
 func newS3Objects(location string) (*s3Objects, error) {
@@ -95,7 +104,50 @@ func (s *s3Objects) get(ctx context.Context, key string) (found object, err erro
 	return found, err
 }
 
-func (s *s3Objects) put(ctx context.Context, key string, data content, tag string) (newTag string, err error) {
+func (s *s3Objects) put(ctx context.Context, key string, data content, tag string) (string, error) {
+	if err := s.proveConditions(ctx, key); err != nil {
+		return "", err
+	}
+	newTag, err := s.putIf(ctx, key, data, tag)
+	if errors.Is(err, errConflict) {
+		// If the answer to the first try was lost, the second has collided with that.
+		if stored, readErr := s.get(ctx, key); readErr == nil && bytes.Equal(stored.data, data()) {
+			return stored.tag, nil
+		}
+	}
+	return newTag, err
+}
+
+// proveConditions makes writes that must be refused, since some servers take any write and say nothing.
+// They go to the folder of the key's deployment, which may be all that the credentials allow.
+func (s *s3Objects) proveConditions(ctx context.Context, key string) error {
+	s.proving.Lock()
+	defer s.proving.Unlock()
+	if s.proven {
+		return nil
+	}
+	deployment, _, _ := strings.Cut(key, "/")
+	key, data := deployment+"/"+probeFile, encoded(header{Format})
+	condition := "If-None-Match"
+	_, err := s.putIf(ctx, key, data, "")
+	if err == nil { // It may have been absent.
+		_, err = s.putIf(ctx, key, data, "")
+	}
+	if errors.Is(err, errConflict) {
+		condition = "If-Match"
+		_, err = s.putIf(ctx, key, data, wrongTag)
+	}
+	switch {
+	case err == nil:
+		return fmt.Errorf("the server of s3://%s ignores %s on a write, so two runs could both hold the lock; keep the state on a server with conditional writes, or in a folder", s.bucket, condition)
+	case errors.Is(err, errConflict):
+		s.proven = true
+		return nil
+	}
+	return err
+}
+
+func (s *s3Objects) putIf(ctx context.Context, key string, data content, tag string) (newTag string, err error) {
 	in := &s3.PutObjectInput{Bucket: &s.bucket, Key: new(s.prefix + key), Body: bytes.NewReader(data()), ContentType: new("application/json")}
 	if tag == "" {
 		in.IfNoneMatch = new("*")
@@ -112,12 +164,6 @@ func (s *s3Objects) put(ctx context.Context, key string, data content, tag strin
 		}
 		return err
 	})
-	if errors.Is(err, errConflict) {
-		// If the answer to the first try was lost, the second has collided with that.
-		if stored, readErr := s.get(ctx, key); readErr == nil && bytes.Equal(stored.data, data()) {
-			return stored.tag, nil
-		}
-	}
 	return newTag, err
 }
 

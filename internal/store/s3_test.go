@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/testbed"
+	"github.com/fleetplan/fleetplan/internal/testbed/expect"
 )
 
 func openS3(t *testing.T, settings ...string) *Location {
@@ -55,17 +57,17 @@ func TestS3(t *testing.T) {
 		save(t, s, cacheOf(2))
 		same(t, "the state", must(s.Load(t.Context())), State{Ledgers: cacheOf(2).Ledgers})
 		same(t, "the claim", must(s.Claim(t.Context(), claimant("a"))), fleet.Claims{})
-		same(t, "puts", puts.Load(), 6)
+		same(t, "puts, of which four try the conditions", puts.Load(), 10)
 	})
 
 	t.Run("failures are explained", func(t *testing.T) {
 		_, err := openS3(t, append(server.Env(), "AWS_SECRET_ACCESS_KEY=wrong")...).Store("shop").Load(t.Context())
-		wantError(t, err, "reading s3://state/", "record.json: the server answered 403 SignatureDoesNotMatch")
+		expect.Error(t, err, "reading s3://state/", "record.json: the server answered 403 SignatureDoesNotMatch")
 		_, err = openS3(t, append(server.Env(), "AWS_ENDPOINT_URL=http://127.0.0.1:1")...).Deployments(t.Context())
-		wantError(t, err, "no answer from 127.0.0.1:1", "connection refused")
+		expect.Error(t, err, "no answer from 127.0.0.1:1", "connection refused")
 		useAWS(t, server.Env()...)
 		_, err = must(Open("s3://absent")).Store("shop").Load(t.Context())
-		wantError(t, err, "NoSuchBucket", "create the bucket first")
+		expect.Error(t, err, "NoSuchBucket", "create the bucket first")
 	})
 
 	t.Run("a profile is read", func(t *testing.T) {
@@ -76,6 +78,34 @@ func TestS3(t *testing.T) {
 		}
 		save(t, openS3(t, "AWS_CONFIG_FILE="+file, "AWS_PROFILE=ops").Store("shop"), everything())
 	})
+}
+
+func TestAServerThatIgnoresAConditionIsRefused(t *testing.T) {
+	for _, ignored := range []string{"If-None-Match", "If-Match"} {
+		var written sync.Map
+		fake := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.Header.Del(ignored)
+			switch _, exists := written.Load(r.URL.Path); {
+			case r.Method == http.MethodGet:
+				http.Error(w, "<Error><Code>NoSuchKey</Code></Error>", http.StatusNotFound)
+			case exists && r.Header.Get("If-None-Match") == "*", r.Header.Get("If-Match") != "":
+				w.WriteHeader(http.StatusPreconditionFailed)
+			default:
+				written.Store(r.URL.Path, true)
+			}
+		}))
+		defer fake.Close()
+		s := openS3(t, (&testbed.S3{URL: fake.URL}).Env()...).Store("shop")
+		_, err := s.Claim(t.Context(), claimant("a"))
+		expect.Error(t, err, "the server of s3://state ignores "+ignored+" on a write")
+		_, err = s.Save(t.Context(), revision(1))
+		expect.Error(t, err, "ignores "+ignored)
+		for path := range written.Range {
+			if !strings.HasSuffix(path.(string), "/deployments/shop/"+probeFile) {
+				t.Errorf("%s was written", path)
+			}
+		}
+	}
 }
 
 // One mock on loopback plays both metadata services and the bucket.
@@ -110,7 +140,7 @@ func TestMetadataServicesAreAskedOnlyWhenAllowed(t *testing.T) {
 	}
 	instance, container := "AWS_DEFAULTS_MODE=auto", "AWS_CONTAINER_CREDENTIALS_FULL_URI="+mock.URL+"/role"
 	for _, setting := range []string{instance, container, "AWS_CONFIG_FILE=" + config} {
-		wantError(t, list(setting), "there are no AWS credentials", metadataSetting+"=true")
+		expect.Error(t, list(setting), "there are no AWS credentials", metadataSetting+"=true")
 		same(t, "questions with "+setting, asked.Load(), 0)
 	}
 	for _, setting := range []string{instance, container} {
@@ -118,5 +148,5 @@ func TestMetadataServicesAreAskedOnlyWhenAllowed(t *testing.T) {
 			t.Errorf("with %s: %v", setting, err)
 		}
 	}
-	wantError(t, list(metadataSetting+"=please"), "must be true or false")
+	expect.Error(t, list(metadataSetting+"=please"), "must be true or false")
 }
