@@ -13,7 +13,8 @@ import (
 
 const (
 	leavingVariable = "FLEETPLAN_LEAVING"
-	leavingHeader   = "X-Fleetplan-Leaving"
+	// LeavingHeader tells an http gate who would be out.
+	LeavingHeader = "X-Fleetplan-Leaving"
 )
 
 // Check is a gate that is open while a run, http or tcp check passes.
@@ -58,7 +59,7 @@ func (c *Check) probe(leaving []fleet.Member) fleet.Probe {
 		for name, value := range c.check.HTTP.Headers {
 			request.Headers[http.CanonicalHeaderKey(name)] = value
 		}
-		request.Headers[leavingHeader] = list
+		request.Headers[LeavingHeader] = list
 		p.Check.HTTP = &request
 	}
 	return p

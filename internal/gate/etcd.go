@@ -19,35 +19,26 @@ import (
 // etcdGrace is how long a follower has to apply what the leader had committed.
 const etcdGrace = 250 * time.Millisecond
 
-// Etcd is a gate that keeps a majority of etcd's voters caught up. A member's ID is its client URL.
-type Etcd struct {
-	spec manifest.QuorumGate
+type etcd struct {
+	tls *manifest.TLS
 	reach
 }
 
-// NewEtcd returns a gate that waits at most timeout for each answer.
-func NewEtcd(spec manifest.QuorumGate, dial probe.Dialer, timeout time.Duration) *Etcd {
-	return &Etcd{spec, newReach(dial, timeout)}
+// NewEtcd returns a gate that keeps a majority of etcd's voters caught up.
+// A member's ID is its client URL, and timeout bounds each answer.
+func NewEtcd(spec manifest.QuorumGate, dial probe.Dialer, timeout time.Duration) fleet.Gate {
+	return quorumGate(etcd{spec.TLS, newReach(dial, timeout)}.quorum)
 }
 
-// Check implements fleet.Gate.
-func (e *Etcd) Check(ctx context.Context, question fleet.Question) (fleet.Verdict, error) {
-	members, err := everyone(question)
-	if err != nil {
-		return fleet.Verdict{}, err
-	}
+func (e etcd) quorum(ctx context.Context, members []fleet.Member) (quorum, error) {
 	view, err := e.look(ctx, members)
 	if err != nil {
-		return fleet.Verdict{}, err
+		return quorum{}, err
 	}
-	q, err := view.quorum()
-	if err != nil {
-		return fleet.Verdict{}, err
-	}
-	return q.judge(question), nil
+	return view.quorum()
 }
 
-func (e *Etcd) look(ctx context.Context, members []fleet.Member) (*etcdView, error) {
+func (e etcd) look(ctx context.Context, members []fleet.Member) (*etcdView, error) {
 	view := &etcdView{members: members}
 	var err error
 	if view.statuses, err = askAll(ctx, members, e.status); err != nil {
@@ -82,7 +73,7 @@ func (e *Etcd) look(ctx context.Context, members []fleet.Member) (*etcdView, err
 }
 
 // askStrangers adds the voters that are not among the members, as they answer at the URLs that they advertise.
-func (e *Etcd) askStrangers(ctx context.Context, view *etcdView) error {
+func (e etcd) askStrangers(ctx context.Context, view *etcdView) error {
 	for i := range view.members {
 		if view.statuses[i].err != nil && view.id(i) == 0 {
 			return nil // A stranger might be this member under another URL, and about to leave.
@@ -99,7 +90,7 @@ func (e *Etcd) askStrangers(ctx context.Context, view *etcdView) error {
 }
 
 // askLaggardsAgain allows for a busy cluster, in which followers always trail by a moment.
-func (e *Etcd) askLaggardsAgain(ctx context.Context, view *etcdView, index uint64) error {
+func (e etcd) askLaggardsAgain(ctx context.Context, view *etcdView, index uint64) error {
 	var laggards []int
 	for i, status := range view.statuses {
 		if status.err == nil && !status.said.leads() && status.said.RaftAppliedIndex < index {
@@ -121,7 +112,7 @@ func (e *Etcd) askLaggardsAgain(ctx context.Context, view *etcdView, index uint6
 	return err
 }
 
-func (e *Etcd) status(ctx context.Context, member fleet.Member) (status etcdStatus, err error) {
+func (e etcd) status(ctx context.Context, member fleet.Member) (status etcdStatus, err error) {
 	if err = e.call(ctx, member, "v3/maintenance/status", &status); err == nil && status.Header.MemberID == 0 {
 		err = fmt.Errorf("%s does not answer as etcd 3.4 or later does", weburl.Bare(member.ID))
 	}
@@ -131,7 +122,7 @@ func (e *Etcd) status(ctx context.Context, member fleet.Member) (status etcdStat
 var activePeer = regexp.MustCompile(`(?m)^etcd_network_active_peers\{.*Remote="([0-9a-f]+)".*\} (\S+)$`)
 
 // connected returns the peers that a member is in touch with, or nil if it does not say. Only its metrics do.
-func (e *Etcd) connected(ctx context.Context, member fleet.Member) (map[uint64]bool, error) {
+func (e etcd) connected(ctx context.Context, member fleet.Member) (map[uint64]bool, error) {
 	body, err := e.fetch(ctx, member, "metrics", manifest.HTTP{Method: http.MethodGet})
 	lines := activePeer.FindAllSubmatch(body, -1)
 	if err != nil || len(lines) == 0 {
@@ -148,7 +139,7 @@ func (e *Etcd) connected(ctx context.Context, member fleet.Member) (map[uint64]b
 	return peers, nil
 }
 
-func (e *Etcd) call(ctx context.Context, member fleet.Member, path string, answer any) error {
+func (e etcd) call(ctx context.Context, member fleet.Member, path string, answer any) error {
 	body, err := e.fetch(ctx, member, path, manifest.HTTP{Method: http.MethodPost, Body: "{}"})
 	if err == nil && json.Unmarshal(body, answer) != nil {
 		return unexpected(http.StatusOK, body)
@@ -156,12 +147,12 @@ func (e *Etcd) call(ctx context.Context, member fleet.Member, path string, answe
 	return err
 }
 
-func (e *Etcd) fetch(ctx context.Context, member fleet.Member, path string, request manifest.HTTP) ([]byte, error) {
+func (e etcd) fetch(ctx context.Context, member fleet.Member, path string, request manifest.HTTP) ([]byte, error) {
 	address, err := weburl.Parse(member.ID)
 	if err != nil {
 		return nil, err
 	}
-	request.URL, request.TLS = address.JoinPath(path).String(), e.spec.TLS
+	request.URL, request.TLS = address.JoinPath(path).String(), e.tls
 	status, body, err := probe.Fetch(ctx, e.dial, request, e.timeout)
 	if err == nil && status != http.StatusOK {
 		return nil, unexpected(status, body)

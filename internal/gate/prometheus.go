@@ -140,7 +140,3 @@ func readSamples(status int, body []byte) ([]sample, error) {
 	}
 	return samples, nil
 }
-
-func unexpected(status int, body []byte) error {
-	return fmt.Errorf("unexpected answer: %d %s: %s", status, http.StatusText(status), excerpt(string(body)))
-}

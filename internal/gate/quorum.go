@@ -1,11 +1,28 @@
 package gate
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 )
+
+// quorumGate makes a gate of a way to look at a cluster that decides by majority.
+type quorumGate func(context.Context, []fleet.Member) (quorum, error)
+
+// Check implements fleet.Gate.
+func (look quorumGate) Check(ctx context.Context, question fleet.Question) (fleet.Verdict, error) {
+	members, err := everyone(question)
+	if err != nil {
+		return fleet.Verdict{}, err
+	}
+	q, err := look(ctx, members)
+	if err != nil {
+		return fleet.Verdict{}, err
+	}
+	return q.judge(question), nil
+}
 
 // standing is how a server is doing.
 type standing int

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -128,6 +129,10 @@ func some(items []string, limit int) string {
 		return strings.Join(items, "; ")
 	}
 	return fmt.Sprintf("%s; and %d more", strings.Join(items[:limit], "; "), len(items)-limit)
+}
+
+func unexpected(status int, body []byte) error {
+	return fmt.Errorf("unexpected answer: %d %s: %s", status, http.StatusText(status), excerpt(string(body)))
 }
 
 // excerpt is the start of an answer that was not understood. It ends at a whole word, so that a secret can be masked.

@@ -20,35 +20,26 @@ const maxZooKeeperAnswer = 1 << 20
 
 var errNotServing = errors.New("not serving requests")
 
-// ZooKeeper is a gate that keeps a majority of an ensemble's voters caught up. A member's ID is its client HOST:PORT.
-type ZooKeeper struct {
-	spec manifest.QuorumGate
+type zooKeeper struct {
+	tls *manifest.TLS
 	reach
 }
 
-// NewZooKeeper returns a gate that waits at most timeout for each answer.
-func NewZooKeeper(spec manifest.QuorumGate, dial probe.Dialer, timeout time.Duration) *ZooKeeper {
-	return &ZooKeeper{spec, newReach(dial, timeout)}
+// NewZooKeeper returns a gate that keeps a majority of an ensemble's voters caught up.
+// A member's ID is its client HOST:PORT, and timeout bounds each answer.
+func NewZooKeeper(spec manifest.QuorumGate, dial probe.Dialer, timeout time.Duration) fleet.Gate {
+	return quorumGate(zooKeeper{spec.TLS, newReach(dial, timeout)}.quorum)
 }
 
-// Check implements fleet.Gate.
-func (z *ZooKeeper) Check(ctx context.Context, question fleet.Question) (fleet.Verdict, error) {
-	members, err := everyone(question)
-	if err != nil {
-		return fleet.Verdict{}, err
-	}
+func (z zooKeeper) quorum(ctx context.Context, members []fleet.Member) (quorum, error) {
 	statuses, err := askAll(ctx, members, z.status)
 	if err != nil {
-		return fleet.Verdict{}, err
+		return quorum{}, err
 	}
-	q, err := ensemble{members, statuses}.quorum()
-	if err != nil {
-		return fleet.Verdict{}, err
-	}
-	return q.judge(question), nil
+	return ensemble{members, statuses}.quorum()
 }
 
-func (z *ZooKeeper) status(ctx context.Context, member fleet.Member) (zkStatus, error) {
+func (z zooKeeper) status(ctx context.Context, member fleet.Member) (zkStatus, error) {
 	status, err := z.describe(ctx, member.ID)
 	if errors.Is(err, errNotServing) {
 		return zkStatus{}, nil
@@ -56,7 +47,7 @@ func (z *ZooKeeper) status(ctx context.Context, member fleet.Member) (zkStatus, 
 	return status, err
 }
 
-func (z *ZooKeeper) describe(ctx context.Context, address string) (status zkStatus, err error) {
+func (z zooKeeper) describe(ctx context.Context, address string) (status zkStatus, err error) {
 	srvr, err := z.command(ctx, address, "srvr", ":", "Mode")
 	if err != nil {
 		return status, err
@@ -104,7 +95,7 @@ func zkVoters(conf map[string]string) (map[string]string, error) {
 }
 
 // command sends a four-letter word, and returns the answer's fields, of which one is required.
-func (z *ZooKeeper) command(ctx context.Context, address, word, separator, required string) (map[string]string, error) {
+func (z zooKeeper) command(ctx context.Context, address, word, separator, required string) (map[string]string, error) {
 	text, err := z.send(ctx, address, word)
 	switch {
 	case err != nil:
@@ -128,8 +119,8 @@ func (z *ZooKeeper) command(ctx context.Context, address, word, separator, requi
 	return fields, nil
 }
 
-func (z *ZooKeeper) send(ctx context.Context, address, word string) (string, error) {
-	config, err := tlsFor(z.spec.TLS, address)
+func (z zooKeeper) send(ctx context.Context, address, word string) (string, error) {
+	config, err := tlsFor(z.tls, address)
 	if err != nil {
 		return "", err
 	}
