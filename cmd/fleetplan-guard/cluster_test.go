@@ -17,7 +17,7 @@ func TestCluster(t *testing.T) {
 		t.Run("check", func(t *testing.T) { testCheck(t, p) })
 		for name, test := range map[string]func(*testing.T, *plane, *guard){
 			"drain": testDrain, "dry run": testDryRun, "Strimzi": testStrimzi, "etcd": testEtcd, "Kafka": testKafka,
-			"bad reviews": testBadReviews, "certificate": testCertificate,
+			"ZooKeeper": testZooKeeper, "Prometheus": testPrometheus, "bad reviews": testBadReviews, "certificate": testCertificate,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -46,9 +46,9 @@ func testDrain(t *testing.T, p *plane, g *guard) {
 		t.Errorf("db-0 should be annotated once: it was %+v, and is %+v", marked.Meta, again.Meta)
 	}
 	s.awaitEvent("Stalled: no progress for")
-	g.awaitMetric(t, `stalled{cluster="drain/db"} 1`)
-	g.awaitMetric(t, `marked_pods{cluster="drain/db"} 2`)
-	g.awaitMetric(t, `waiting_seconds{cluster="drain/db",for="gate"}`)
+	g.awaitMetric(t, `stalled{guarded_cluster="drain/db"} 1`)
+	g.awaitMetric(t, `marked_pods{guarded_cluster="drain/db"} 2`)
+	g.awaitMetric(t, `waiting_seconds{guarded_cluster="drain/db",for="gate"}`)
 	s.wantKept("db-0", "db-1")
 
 	gate.mayLeave.Store(true)
@@ -67,7 +67,7 @@ func testDrain(t *testing.T, p *plane, g *guard) {
 		}
 	}
 	s.awaitEvent("InSync: db-1 is back in sync")
-	g.awaitMetric(t, `restarts_total{cluster="drain/db"} 2`)
+	g.awaitMetric(t, `restarts_total{guarded_cluster="drain/db"} 2`)
 
 	// A drain of the successor's node is no retry.
 	p.kubectl(t, "cordon", "drain-new")
@@ -121,7 +121,7 @@ func testCheck(t *testing.T, p *plane) {
 	s.applyPrinted("--budget", "check/db", "PodDisruptionBudget/db-fleetplan-guard")
 	wantText(t, check(0), "ok       check/db has the disruption budget")
 
-	p.kubectl(t, "annotate", "statefulset", "db", "-n", s.name, "guard.fleetplan.io/addresses=a:1")
+	p.kubectl(t, "annotate", "statefulset", "db", "-n", s.name, "fleetplan-guard/addresses=a:1")
 	wantText(t, check(1), "FAILED", `did you mean "address"?`)
 	wantText(t, s.evict("db-0", "", ""), "TooManyRequests", `did you mean "address"?`)
 	s.awaitEvent("GuardFailed: StatefulSet check/db")
@@ -129,7 +129,7 @@ func testCheck(t *testing.T, p *plane) {
 		t.Errorf("the pod was annotated: %v", pod.Annotations)
 	}
 
-	p.kubectl(t, "annotate", "statefulset", "db", "-n", s.name, "guard.fleetplan.io/gate-")
+	p.kubectl(t, "annotate", "statefulset", "db", "-n", s.name, "fleetplan-guard/gate-")
 	p.kubectl(t, "delete", "pdb", "--all", "-n", s.name)
 	wantText(t, s.evict("db-0", "", ""), `"status":"Success"`)
 }

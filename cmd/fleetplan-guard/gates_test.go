@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/fleetplan/fleetplan/internal/guard/install"
+	"github.com/fleetplan/fleetplan/internal/testbed"
 )
 
 // testEtcd stands a real member behind each pod.
@@ -39,6 +40,34 @@ func testEtcd(t *testing.T, p *plane, _ *guard) {
 	s.run("db-0")
 	s.awaitEvent("InSync: db-0")
 	s.wantKept("db-1", "db-2")
+}
+
+func testZooKeeper(t *testing.T, p *plane, _ *guard) {
+	testbed.Need(t, "java", "zooinspector") // Debian's zookeeper puts only this on PATH.
+	s := p.newSite(t, "zookeeper", 1, "gate=zookeeper", "address=127.0.0.1:{ordinal+22181}")
+	wantText(t, s.evict("db-0", "", ""), "when its zookeeper gate allows")
+	s.awaitEvent("no member answers the gate, though pods are ready")
+	s.wantKept("db-0")
+
+	spawn(t, exec.Command("java", "-Xmx64m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dzookeeper.admin.enableServer=false",
+		"-cp", "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar", "org.apache.zookeeper.server.ZooKeeperServerMain", "22181", t.TempDir()))
+	s.awaitEvent("GateWarning: there is only one voter")
+	s.awaitReplaced("db-0")
+	s.run("db-0")
+	s.awaitEvent("InSync: db-0")
+}
+
+func testPrometheus(t *testing.T, p *plane, _ *guard) {
+	testbed.Need(t, "prometheus")
+	spawn(t, exec.Command("prometheus", "--config.file", os.DevNull, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", "127.0.0.1:29090"))
+	s := p.newSite(t, "prometheus", 1, "gate=prometheus", "url=http://127.0.0.1:29090", "query=vector(2)", "max=1")
+	awaitText(t, "vector(2) is 2, above the max of 1", func() string { return s.evict("db-0", "", "") })
+	s.wantKept("db-0")
+
+	p.kubectl(t, "annotate", "statefulset", "db", "-n", s.name, "--overwrite", "fleetplan-guard/max=2")
+	s.awaitReplaced("db-0")
+	s.run("db-0")
+	s.awaitEvent("InSync: db-0")
 }
 
 func testKafka(t *testing.T, p *plane, _ *guard) {

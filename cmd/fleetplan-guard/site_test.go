@@ -12,7 +12,7 @@ import (
 	"github.com/fleetplan/fleetplan/internal/testbed"
 )
 
-const restartAnnotation = "guard.fleetplan.io/restart"
+const restartAnnotation = "fleetplan-guard/restart"
 
 // site is a namespace with two nodes of its own. The pods of its StatefulSet, db, start on the node old.
 type site struct {
@@ -29,7 +29,7 @@ func (p *plane) newSite(t testing.TB, name string, replicas int, settings ...str
 	var annotations []string
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
-		annotations = append(annotations, fmt.Sprintf("guard.fleetplan.io/%s: %q", key, value))
+		annotations = append(annotations, fmt.Sprintf("fleetplan-guard/%s: %q", key, value))
 	}
 	p.apply(t, fmt.Sprintf(`---
 {apiVersion: v1, kind: Namespace, metadata: {name: %s}}

@@ -88,7 +88,7 @@ func (g httpGate) Check(ctx context.Context, question fleet.Question) (fleet.Ver
 		leaving = append(leaving, member.Name)
 	}
 	request, asked := g.request, "GET "+weburl.Bare(g.request.URL)
-	request.Headers = map[string]string{"X-Fleetplan-Leaving": strings.Join(leaving, " ")}
+	request.Headers = map[string]string{gate.LeavingHeader: strings.Join(leaving, " ")}
 	maps.Copy(request.Headers, g.request.Headers)
 	status, _, err := probe.Fetch(ctx, probe.Direct, request, answerTimeout)
 	if err != nil {

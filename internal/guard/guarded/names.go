@@ -11,12 +11,13 @@ import (
 const (
 	// Name is the name of the program, and of most objects that install it.
 	Name = "fleetplan-guard"
-	// Webhook is the name by which the API server quotes the guard's denials.
-	Webhook = "drainer.guard.fleetplan.io"
+	// Webhook is the name by which the API server quotes the guard's denials. It must have the
+	// form of a domain, so it stands under one that is reserved and that nobody can own.
+	Webhook = "drainer.fleetplan-guard.internal"
 	// CannotTell starts a denial that is due to an error.
 	CannotTell = "cannot tell whether"
-	// Prefix starts each of the guard's annotations.
-	Prefix = "guard.fleetplan.io/"
+	// Prefix starts each of the guard's annotations. It is no domain, since the project owns none.
+	Prefix = Name + "/"
 	// Restart marks a pod for the roller, and StrimziRestart for Strimzi's operator.
 	Restart        = Prefix + "restart"
 	StrimziRestart = "strimzi.io/manual-rolling-update"

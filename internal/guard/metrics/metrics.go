@@ -17,15 +17,18 @@ type Metric struct {
 	labels           []string
 }
 
+// clusterLabel is not "cluster", which monitoring commonly adds to name the Kubernetes cluster.
+const clusterLabel = "guarded_cluster"
+
 // The guard's metrics.
 var (
 	Reviews           = &Metric{"reviews_total", "counter", "Evictions reviewed, by answer.", []string{"answer"}}
 	CertificateExpiry = &Metric{"certificate_expiry_timestamp_seconds", "gauge", "When the webhook's certificate expires.", nil}
 	Leader            = &Metric{"leader", "gauge", "1 if this replica runs the roller.", nil}
-	Restarts          = &Metric{"restarts_total", "counter", "Pods deleted by the roller.", []string{"cluster"}}
-	Marked            = &Metric{"marked_pods", "gauge", "Pods that are annotated for restart.", []string{"cluster"}}
-	Waiting           = &Metric{"waiting_seconds", "gauge", "Time since the roller made progress, by what it waits for.", []string{"cluster", "for"}}
-	Stalled           = &Metric{"stalled", "gauge", "1 if the wait has outlasted the set's timeout.", []string{"cluster"}}
+	Restarts          = &Metric{"restarts_total", "counter", "Pods deleted by the roller.", []string{clusterLabel}}
+	Marked            = &Metric{"marked_pods", "gauge", "Pods that are annotated for restart.", []string{clusterLabel}}
+	Waiting           = &Metric{"waiting_seconds", "gauge", "Time since the roller made progress, by what it waits for.", []string{clusterLabel, "for"}}
+	Stalled           = &Metric{"stalled", "gauge", "1 if the wait has outlasted the set's timeout, or the roller fails.", []string{clusterLabel}}
 	ScanErrors        = &Metric{"scan_errors_total", "counter", "Failures to list the StatefulSets.", nil}
 
 	all = []*Metric{Reviews, CertificateExpiry, Leader, Restarts, Marked, Waiting, Stalled, ScanErrors}
