@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	wire "encoding/binary"
 	"encoding/json"
 	"io"
@@ -40,8 +39,8 @@ func leadsEtcd(host *testbed.Host) bool {
 	return askEtcd(host, "maintenance/status", "{}", &status) && status.Leader == status.Header.ID
 }
 
-func withZooKeeper(host *testbed.Host, talk func(net.Conn) bool) bool {
-	conn, err := net.DialTimeout("tcp", host.Address+":2181", clientPatience)
+func withZooKeeper(address string, talk func(net.Conn) bool) bool {
+	conn, err := net.DialTimeout("tcp", address+":2181", clientPatience)
 	if err != nil {
 		return false
 	}
@@ -49,35 +48,57 @@ func withZooKeeper(host *testbed.Host, talk func(net.Conn) bool) bool {
 	return conn.SetDeadline(time.Now().Add(clientPatience)) == nil && talk(conn)
 }
 
-// writeToZooKeeper opens a session, and sets the data of the root node.
-func writeToZooKeeper(host *testbed.Host) bool {
-	return withZooKeeper(host, func(conn net.Conn) bool {
-		exchange := func(fields ...any) []byte {
+// znode sends one request about a node, in a session of its own, and returns the answer's body.
+func znode(address string, operation int32, path string, rest ...any) (body []byte, ok bool) {
+	ok = withZooKeeper(address, func(conn net.Conn) bool {
+		for _, fields := range [][]any{
+			{int32(0), int64(0), int32(10000), int64(0), int32(16), [16]byte{}},
+			append([]any{int32(1), operation, int32(len(path)), []byte(path)}, rest...),
+		} {
 			var packet []byte
 			for _, field := range fields {
 				packet = must(wire.Append(packet, wire.BigEndian, field))
 			}
 			var size uint32
 			if _, err := conn.Write(append(wire.BigEndian.AppendUint32(nil, uint32(len(packet))), packet...)); err != nil || wire.Read(conn, wire.BigEndian, &size) != nil {
-				return nil
+				return false
 			}
-			answer, _ := io.ReadAll(io.LimitReader(conn, int64(size)))
-			return answer
+			body, _ = io.ReadAll(io.LimitReader(conn, int64(size)))
 		}
-		const sessionMillis, setData, anyVersion = int32(2000), int32(5), int32(-1)
-		if exchange(int32(0), int64(0), sessionMillis, int64(0), int32(16), [16]byte{}) == nil {
-			return false
-		}
-		// The answer starts with the request's number, a transaction ID and an error code.
-		answer := exchange(int32(1), setData, int32(1), []byte("/"), int32(1), []byte("v"), anyVersion)
-		return len(answer) > 16 && wire.BigEndian.Uint32(answer[12:]) == 0
+		// An answer starts with the request's number, a transaction ID and an error code.
+		return len(body) >= 16 && wire.BigEndian.Uint32(body[12:]) == 0
 	})
+	return body, ok
+}
+
+func createZnode(address, path, data string) bool {
+	const create, allPermissions = 1, int32(31)
+	_, ok := znode(address, create, path, int32(len(data)), []byte(data), int32(1), allPermissions, int32(5), []byte("world"), int32(6), []byte("anyone"), int32(0))
+	return ok
+}
+
+func znodeHolds(address, path, data string) bool {
+	const getData = 4
+	body, ok := znode(address, getData, path, false)
+	return ok && strings.Contains(string(body), data)
+}
+
+func zooKeeperSays(address, word string) string {
+	var answer []byte
+	withZooKeeper(address, func(conn net.Conn) bool {
+		_, _ = io.WriteString(conn, word) // A failure shows as an empty answer.
+		answer, _ = io.ReadAll(conn)
+		return true
+	})
+	return string(answer)
+}
+
+func writeToZooKeeper(host *testbed.Host) bool {
+	const setData, anyVersion = 5, int32(-1)
+	_, ok := znode(host.Address, setData, "/", int32(1), []byte("v"), anyVersion)
+	return ok
 }
 
 func leadsZooKeeper(host *testbed.Host) bool {
-	return withZooKeeper(host, func(conn net.Conn) bool {
-		_, _ = io.WriteString(conn, "srvr") // A failure shows as an empty answer.
-		answer, _ := io.ReadAll(conn)
-		return bytes.Contains(answer, []byte("Mode: leader"))
-	})
+	return strings.Contains(zooKeeperSays(host.Address, "srvr"), "Mode: leader")
 }

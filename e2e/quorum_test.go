@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -71,20 +72,20 @@ func (q *quorum) starts() (counts []int) {
 	return counts
 }
 
-func (q *quorum) writeAnywhere() bool { return slices.ContainsFunc(q.hosts, q.write) }
-
 func (q *quorum) awaitWrite() {
 	q.t.Helper()
-	testbed.WaitFor(q.t, "a write", q.writeAnywhere)
+	testbed.WaitFor(q.t, "a write", func() bool { return slices.ContainsFunc(q.hosts, q.write) })
 }
 
-// rollOneAtATime keeps each restarted member from starting until the others have taken a write without it.
+// rollOneAtATime keeps each restarted member from starting until both others have taken a client's writes without it.
+// So however slow the machine is, those writes never wait for a restart, and wait for an election only in the last turn.
 func (q *quorum) rollOneAtATime() {
 	leader := slices.IndexFunc(q.hosts, q.leads)
 	for _, host := range q.hosts {
 		host.WriteFile("/tmp/member.hold", "")
 	}
-	longestGap := q.keepWriting()
+	written, stopWriting := q.keepWriting()
+	defer stopWriting()
 	want := q.starts()
 	deploy := q.roll(2000, "--canaries", "0")
 	for turn := range q.hosts {
@@ -95,33 +96,33 @@ func (q *quorum) rollOneAtATime() {
 		}
 		want[stopped]++
 		deploy.untilStalled()
-		q.awaitWrite()
+		for i, host := range q.hosts {
+			if before := written[i].Load(); i != stopped {
+				// The first may have been under way at the stop.
+				deploy.until("writes to "+host.Name+" while "+q.hosts[stopped].Name+" is out", func() bool { return written[i].Load() >= before+2 })
+			}
+		}
 		wantEqual(q.t, "starts while "+q.hosts[stopped].Name+" is out", q.starts(), want)
 		wantEqual(q.t, fmt.Sprintf("whether turn %d is the leader's", turn+1), stopped == leader, turn == 2)
 		q.hosts[stopped].Run("rm /tmp/member.hold")
 	}
 	deploy.exits(0)
-	q.t.Logf("the longest time between two writes was %s", longestGap().Round(time.Millisecond))
 }
 
-// keepWriting starts a client, and returns what stops it.
-func (q *quorum) keepWriting() (longestGap func() time.Duration) {
+// keepWriting starts a client of each member, and counts the writes that were acknowledged.
+func (q *quorum) keepWriting() (written []atomic.Int64, stop func()) {
 	ctx, stop := context.WithCancel(q.t.Context())
-	result := make(chan time.Duration, 1)
-	go func() {
-		var longest time.Duration
-		for last := time.Now(); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-			wrote := q.writeAnywhere()
-			if longest = max(longest, time.Since(last)); wrote {
-				last = time.Now()
+	written = make([]atomic.Int64, len(q.hosts))
+	for i, host := range q.hosts {
+		go func() {
+			for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+				if q.write(host) {
+					written[i].Add(1)
+				}
 			}
-		}
-		result <- longest
-	}()
-	return func() time.Duration {
-		stop()
-		return <-result
+		}()
 	}
+	return written, stop
 }
 
 func (q *quorum) repairTheDeadFirst() {

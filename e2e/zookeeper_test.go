@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	wire "encoding/binary"
-	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,50 +9,6 @@ import (
 
 	"github.com/fleetplan/fleetplan/internal/testbed"
 )
-
-// znode sends one request about a node, in a session of its own, and returns the answer's body.
-func znode(address string, operation int32, path string, rest ...any) (body []byte, ok bool) {
-	ok = withZooKeeper(&testbed.Host{Address: address}, func(conn net.Conn) bool {
-		for _, fields := range [][]any{
-			{int32(0), int64(0), int32(10000), int64(0), int32(16), [16]byte{}},
-			append([]any{int32(1), operation, int32(len(path)), []byte(path)}, rest...),
-		} {
-			var packet []byte
-			for _, field := range fields {
-				packet = must(wire.Append(packet, wire.BigEndian, field))
-			}
-			var size uint32
-			if _, err := conn.Write(append(wire.BigEndian.AppendUint32(nil, uint32(len(packet))), packet...)); err != nil || wire.Read(conn, wire.BigEndian, &size) != nil {
-				return false
-			}
-			body, _ = io.ReadAll(io.LimitReader(conn, int64(size)))
-		}
-		return len(body) >= 16 && wire.BigEndian.Uint32(body[12:]) == 0
-	})
-	return body, ok
-}
-
-func createZnode(address, path, data string) bool {
-	const create, allPermissions = 1, int32(31)
-	_, ok := znode(address, create, path, int32(len(data)), []byte(data), int32(1), allPermissions, int32(5), []byte("world"), int32(6), []byte("anyone"), int32(0))
-	return ok
-}
-
-func znodeHolds(address, path, data string) bool {
-	const getData = 4
-	body, ok := znode(address, getData, path, false)
-	return ok && strings.Contains(string(body), data)
-}
-
-func zooKeeperSays(address, word string) string {
-	var answer []byte
-	withZooKeeper(&testbed.Host{Address: address}, func(conn net.Conn) bool {
-		_, _ = io.WriteString(conn, word) // A failure shows as an empty answer.
-		answer, _ = io.ReadAll(conn)
-		return true
-	})
-	return string(answer)
-}
 
 func TestZooKeeperLifeCycle(t *testing.T) {
 	t.Parallel()
