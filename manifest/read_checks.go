@@ -115,13 +115,13 @@ func (c *compiler) privateKey(n *node) *text {
 }
 
 func (c *compiler) liveVersion(n *node, version string, hasVersion bool) *LiveVersion {
-	live := &LiveVersion{Check: c.jobCheck(n, "live_version", "http", "run"), Expect: version}
+	live := &LiveVersion{Check: c.jobCheck(n, "live_version", "http", "tcp", "run"), Expect: version}
 	http := n.get("http")
 	live.Header = either("header", http, n).text(httpToken)
 	live.JSON = either("json", http, n).text(oneLine)
 	live.Regex = either("regex", http, n).text(notBlank, validRegex)
 	switch {
-	case live.Header != "" && live.Run != nil:
+	case live.Header != "" && (live.Run != nil || live.tcp != nil):
 		n.forbid("goes only with http", "header")
 	case live.Header != "" && live.JSON != "":
 		n.errorf("live_version has both header and json; it takes one of them")
