@@ -76,7 +76,7 @@ func (j *journal) note(event Event) {
 		return
 	case BatchStarted:
 		b := event.Batch
-		j.batches[event.Group] = store.RunBatch{Group: event.Group, Number: b.Number, Of: b.Of, Kind: string(b.Kind), Instances: b.Instances}
+		j.batches[event.Group] = store.RunBatch{Group: event.Group, Number: b.Number, Of: b.Of, Part: b.Part, Kind: string(b.Kind), Instances: b.Instances}
 		delete(j.waits, "")
 	case Drained, InstanceFinished, Failed:
 		j.landed[event.Instance] = true
@@ -164,19 +164,19 @@ func (r *run) cacheAll() {
 	for _, m := range r.managed {
 		r.cacheMember(m)
 	}
-	for id := range r.cache {
-		if _, recorded := r.record.Members[id]; !recorded && r.members[id] == nil {
-			delete(r.cache, id)
-			delete(r.seen, id)
-		}
+	forgotten := func(id string) bool {
+		_, recorded := r.record.Members[id]
+		return !recorded && r.members[id] == nil
 	}
+	maps.DeleteFunc(r.cache, func(id string, _ *ledger.Ledger) bool { return forgotten(id) })
+	maps.DeleteFunc(r.seen, func(id string, _ store.Sighting) bool { return forgotten(id) })
 }
 
 // cacheMember leaves the old entry of a host that was not read.
 func (r *run) cacheMember(m *member) {
 	seen := store.Sighting{At: m.probedAt, Versions: m.versions()}
 	switch {
-	case m.unreachable != nil:
+	case m.unreachable != nil && !m.gone:
 		r.seen[m.id] = store.Sighting{At: r.surveyedAt, Problem: r.deployment.Mask(firstLine(m.unreachable.Error()))}
 		return
 	case !m.ledger.Exists():

@@ -120,6 +120,18 @@ func TestUnreachableHostStopsThePreflightUnlessSkipped(t *testing.T) {
 	})
 }
 
+func TestAHostThatIsGivenUpLeavesTheState(t *testing.T) {
+	simulate(t, shop{}, func(s *story) {
+		s.Unreachable, s.shop.hosts = func(host string) bool { return host == "web10" }, `"web[01:09]"`
+		run := s.command("1")
+		run.opts.SkipUnreachable, run.opts.AllowDelete = true, true
+		state, err := run.deploy().expect(executor.WorkLeft).Store.Load(t.Context())
+		if _, seen := state.Seen["web/web10"]; err != nil || seen || len(state.Seen) != 9 {
+			t.Errorf("the state has seen %v (%v)", state.Seen, err)
+		}
+	})
+}
+
 func TestAnInterruptedRestartGoesOnWhereItWas(t *testing.T) {
 	simulate(t, shop{}, func(s *story) {
 		first, second := s.command("1"), s.command("1")

@@ -161,10 +161,14 @@ func batchName(batch *executor.Batch) string {
 	if batch.Kind != planner.UpdateBatch {
 		name += " (" + string(batch.Kind) + ")"
 	}
-	if batch.Part > 0 {
-		name += fmt.Sprint(", part ", batch.Part)
+	return name + partOfBatch(batch.Part)
+}
+
+func partOfBatch(part int) string {
+	if part == 0 {
+		return ""
 	}
-	return name
+	return fmt.Sprint(", part ", part)
 }
 
 // sorted returns the tasks with the run first, and each group before its instances.

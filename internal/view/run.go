@@ -147,7 +147,7 @@ func (p *page) inFlight(run Run, now time.Time) {
 	const maxWaits = 5
 	for _, batch := range run.Batches {
 		names := foldSet(hostNames(batch.Group, batch.Instances), 6)
-		p.fact(dim, "Batch", fmt.Sprintf("%s %d of %d (%s): %s", batch.Group, batch.Number, batch.Of, batch.Kind, strings.Join(names, ", ")))
+		p.fact(dim, "Batch", fmt.Sprintf("%s %d of %d (%s)%s: %s", batch.Group, batch.Number, batch.Of, batch.Kind, partOfBatch(batch.Part), strings.Join(names, ", ")))
 	}
 	label := "Waiting"
 	if run.Outcome == Killed {

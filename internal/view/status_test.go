@@ -39,7 +39,7 @@ func midRollout() (store.State, store.Run) {
 		ID: "20260304T115640Z-k3x9", Kind: "deploy", Revision: revisionOf("b"), Versions: map[string]string{"app": "1.10"},
 		Holder:    fleet.Holder{User: "ci", Machine: "runner-3", Started: before(200), Command: "fleetplan deploy orders.yml --yes"},
 		Overrides: []string{"--max-in-flight=4"}, Heartbeat: before(2), Counts: map[string]int{"updated": 2, "failed": 1},
-		Batches: []store.RunBatch{{Group: "api", Number: 12, Of: 251, Kind: "update", Instances: ids(42, 45)}},
+		Batches: []store.RunBatch{{Group: "api", Number: 12, Of: 251, Part: 2, Kind: "update", Instances: ids(42, 45)}},
 		Instances: []store.RunInstance{
 			{ID: "api/api39", Status: "updated", StartupMS: 1500},
 			{ID: "api/api40", Status: "updated", StartupMS: 12000},
