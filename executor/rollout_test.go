@@ -48,6 +48,16 @@ func TestFailedCanaryEndsTheRolloutWhateverTheBudget(t *testing.T) {
 	})
 }
 
+func TestAVersionReadBeforeAFailedTurnIsNotReported(t *testing.T) {
+	simulate(t, shop{}, func(s *story) {
+		s.misbehave(sim.Behaviour{NeverHealthy: true}, "web01")
+		instances := s.deploy("2").expect(executor.RolloutFailed).result.Instances
+		if failed, other := instances[0].Versions["app"], instances[1].Versions["app"]; failed != "" || other != "1" {
+			t.Errorf("the canary is said to run %q, and the next %q", failed, other)
+		}
+	})
+}
+
 func TestEveryPhaseSpendsOneBudget(t *testing.T) {
 	failStep := func(name string) func(*story, []string) {
 		return func(s *story, victims []string) {

@@ -37,6 +37,9 @@ func (j *jobTurn) runStep(t *loop.Task, phase Phase, key string, step manifest.S
 		run = j.runElsewhere
 	}
 	outcome, err := j.withRetries(t, j.place(), phase, what, step, func() (fleet.Outcome, error) { return run(t, phase, step, owe, done) })
+	if phase != PhaseDrain && (outcome.Changed || outcome.Unknown || err != nil) {
+		j.job.version, j.job.wrongVersion = nil, nil // What was read before the change is no longer known to run.
+	}
 	if err != nil {
 		j.cutOff = true
 		return j.failure(j.place(), phase, "%s: %v", what, err)
