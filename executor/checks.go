@@ -6,7 +6,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
@@ -44,15 +43,22 @@ func (r *run) probe(t *loop.Task, m *member, probe fleet.Probe) answer {
 	return a
 }
 
-const withheld = "(withheld: it may hold a secret that was not given)"
+const withheld = "(withheld: it may hold a secret that was not given, as with --vars-store)"
 
-var versionLike = regexp.MustCompile(`^v?\d{1,4}(\.\d{1,6}){0,3}(-[a-z]+\.?\d*)?$`)
+var (
+	versionLike = regexp.MustCompile(`^v?\d{1,4}(\.\d{1,6}){0,3}(-[a-z]+\.?\d*)?$`)
+	// answerStatus matches the start of an answer, up to where the other end's own words may begin. A failed dial has none.
+	answerStatus = regexp.MustCompile(`(?s)^dial \S+ \S+: [a-z/: ]+$|^(.*?)(?:: | \(|$)`)
+)
 
 // probeJob keeps only the status of an answer that may hold a secret which this run cannot mask.
 func (r *run) probeJob(t *loop.Task, m *member, j *job, probe fleet.Probe) answer {
 	a := r.probe(t, m, probe)
-	if status, _, more := strings.Cut(a.Said, ": "); more && r.lacksSecrets(j) {
-		a.Said = status + " " + withheld
+	if !r.lacksSecrets(j) {
+		return a
+	}
+	if status := answerStatus.FindStringSubmatch(a.Said); status[0] != a.Said {
+		a.Said = status[1] + " " + withheld
 	}
 	return a
 }

@@ -215,11 +215,14 @@ func (r *run) settleQuorum() bool {
 		r.lease.quorum = reached
 		return true
 	}
+	hint := fmt.Sprintf("it is one of the %s, of which the lease needs %d; mend it, or go on with --skip-unreachable", count(len(r.anchors), "anchor host"), r.lease.quorum)
+	if reached == 0 && len(r.anchors) > 1 {
+		hint = fmt.Sprintf("none of the %s that keep the lease could be used, so check `connection` and the login; other hosts were not read", count(len(r.anchors), "anchor host"))
+	}
 	var failures []*Failure
 	for _, m := range r.anchors {
 		if m.unreachable != nil {
-			failures = append(failures, r.failure(m.place(), PhasePreflight, "%v", m.unreachable).
-				withHint("the lease needs %d of the %s, and this is one; --skip-unreachable goes on without", r.lease.quorum, count(len(r.anchors), "anchor host")))
+			failures = append(failures, r.failure(m.place(), PhasePreflight, "%v", m.unreachable).withHint("%s", hint))
 		}
 	}
 	return r.refuse(failures...)
