@@ -15,8 +15,11 @@ import (
 )
 
 // RunErrand runs an errand job, or all the jobs of an errand group, on the selected instances at once.
-// An errand group's machines are made for it, and deleted afterwards. Errors are as for Deploy.
+// An errand group's machines are made for it, and deleted afterwards. InstanceResult.Output has what it printed.
 func RunErrand(ctx context.Context, d *manifest.Deployment, name string, opts Options) (*Result, error) {
+	if err := opts.checkUnplanned("RunErrand"); err != nil {
+		return nil, err
+	}
 	var known []string
 	for _, g := range d.Groups {
 		for _, errand := range g.Errands {

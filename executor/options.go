@@ -1,32 +1,39 @@
-// Package executor rolls a deployment over its fleet, and asserts what runs there.
-//
-// It reports through events, and never prints.
 package executor
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/fleetplan/fleetplan/internal/diag"
+	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/planner"
 )
 
-// Options adjust a run. The zero value deploys everything without asking, and deletes nothing.
+// Options adjust a run. With the zero value Deploy updates every instance without asking, and deletes none.
 type Options struct {
+	// Options select the instances, and shape the plan.
 	planner.Options
 
 	// State is the state store: a folder or an s3:// URL. If it is empty, ./.fleetplan is used.
 	State string
 	// DryRun reads the hosts and plans. It takes no lease and changes nothing on them.
+	// RunErrand, Unlock, AttachDisk and DeleteDisk have no dry run, and return an error.
 	DryRun bool
-	// LockWait is how long to wait for another holder's lease.
+	// LockWait is how long to wait for another holder's lease, before the run is refused.
 	LockWait time.Duration
-	// Reviewed, if set, is the plan to carry out, in place of planner.Options. If the inputs or the fleet have moved on, the run is refused.
+	// Reviewed, if set, is the plan that Deploy or Rollback carries out, with that plan's own planner.Options.
+	// If the inputs or the fleet have moved on, the run is refused. Other runs that change something return an error.
 	Reviewed *planner.Saved
 	// AllowDelete lets a plan delete instances and jobs. So does a Confirm that agrees, or a Reviewed plan that has the deletion.
 	AllowDelete bool
-	// StopAfterCanaries starts no other batch. StopAfterBatches, if set, is how many may start.
+	// StopAfterCanaries starts no batch but the canaries'.
 	StopAfterCanaries bool
-	StopAfterBatches  int
+	// StopAfterBatches, if positive, is how many batches may start.
+	StopAfterBatches int
 	// ConfirmEach puts every batch but the first to Ask.
 	ConfirmEach bool
 
@@ -34,25 +41,89 @@ type Options struct {
 	SkipUnreachable bool
 	// SkipDrain leaves instances in their pools, and skips jobs' drain steps.
 	SkipDrain bool
-	// SkipGates names gates that are not asked.
+	// SkipGates names gates that are not asked. The manifest must have each.
 	SkipGates []string
-	// TakeOver enables servers that someone else drained.
+	// TakeOver enables servers that someone else drained. Without it they refuse the run.
 	TakeOver bool
-	// NoPause leaves the manifest's pauses out. PauseTTL, if set, replaces their ttl.
-	NoPause  bool
+	// NoPause leaves the manifest's pauses out.
+	NoPause bool
+	// PauseTTL, if set, replaces the ttl of every pause. It must be at least a second.
 	PauseTTL time.Duration
-	// KeepAlive keeps the machines that were made for an errand.
+	// KeepAlive keeps the machines that RunErrand makes.
 	KeepAlive bool
 
-	// Command is shown to others who find the lease held. It must hold no secret.
+	// Command describes the run to others who find the lease held. It must hold no secret.
 	Command string
-	// Confirm, if set, is asked before the first change. It is not asked about a plan with no work.
+	// Confirm, if set, is asked before the first change. It is not asked about a plan with no work. An error is a no.
 	Confirm func(context.Context, *planner.Plan) (bool, error)
-	// Ask, if set, is put any other question. Without it the answer is yes.
+	// Ask, if set, is put any other question. Without it the answer is yes. An error is a no.
 	Ask func(ctx context.Context, question string) (bool, error)
-	// Events, if set, gets each event in order, from one goroutine at a time.
+	// Events, if set, gets each event in order, from one goroutine at a time. It must not change
+	// what an event points to, and must be quick: the run waits for it, and so does the lease's renewal.
 	Events func(Event)
 	// Stop, once closed, starts nothing new and lets instances in flight finish.
 	// Ending the context instead leaves at once.
 	Stop <-chan struct{}
+}
+
+func (o Options) check(d *manifest.Deployment) error {
+	if o.PauseTTL != 0 && o.PauseTTL < time.Second {
+		return fmt.Errorf("a pause's ttl must be at least 1s, not %s", o.PauseTTL)
+	}
+	var known []string
+	for _, group := range d.Groups {
+		for _, gate := range group.Gates {
+			known = append(known, gate.Name)
+		}
+	}
+	var problems diag.List
+	for _, name := range o.SkipGates {
+		if !slices.Contains(known, name) {
+			problems.Addf(diag.Pos{File: "--skip-gate"}, "the manifest has no gate %q%s", name, diag.DidYouMean(name, known))
+		}
+	}
+	return problems.Err()
+}
+
+var errNoReview = errors.New("only Deploy and Rollback carry out a reviewed plan")
+
+// checkUnplanned is for a change that has no plan, and so would go ahead where the caller meant to hold it back.
+func (o Options) checkUnplanned(function string) error {
+	switch {
+	case o.DryRun:
+		return errors.New(function + " has no dry run")
+	case o.Reviewed != nil:
+		return errNoReview
+	}
+	return nil
+}
+
+// overrides spells the options that history records as the flags that give them.
+func (o Options) overrides() []string {
+	var flags []string
+	add := func(given bool, flag string) {
+		if given {
+			flags = append(flags, flag)
+		}
+	}
+	add(o.Canaries != nil, fmt.Sprint("--canaries=", o.Canaries))
+	add(len(o.MaxInFlight) > 0, "--max-in-flight="+strings.ReplaceAll(strings.Trim(fmt.Sprint(o.MaxInFlight), "[]"), " ", ","))
+	add(len(o.Instances) > 0, "--instances="+strings.Join(o.Instances, ","))
+	add(len(o.Exclude) > 0, "--exclude="+strings.Join(o.Exclude, ","))
+	add(len(o.SkipGates) > 0, "--skip-gate="+strings.Join(o.SkipGates, ","))
+	add(o.Restart, "--restart")
+	add(o.SkipDrain, "--skip-drain")
+	add(o.SkipUnreachable, "--skip-unreachable")
+	add(o.TakeOver, "--take-over")
+	add(o.Recreate, "--recreate")
+	add(o.AllowDelete, "--allow-delete")
+	add(o.NoPause, "--no-pause")
+	add(o.PauseTTL > 0, fmt.Sprint("--pause-ttl=", o.PauseTTL))
+	add(o.Reviewed != nil, "--plan")
+	add(o.StopAfterCanaries, "--stop-after=canaries")
+	add(o.StopAfterBatches > 0, fmt.Sprint("--stop-after=", o.StopAfterBatches))
+	if o.Shuffle != nil {
+		flags = append(flags, fmt.Sprint("--shuffle=", *o.Shuffle))
+	}
+	return flags
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
@@ -206,33 +205,4 @@ func (r *run) writeAnchors(t *loop.Task, data []byte) error {
 func (r *run) saveRevision(t *loop.Task) error {
 	_, err := loop.Call(t, r.store.Save, store.Update{Revision: r.written.Revision, Bundle: r.written.Bundle()})
 	return err
-}
-
-func overrides(o Options) []string {
-	var flags []string
-	add := func(given bool, flag string) {
-		if given {
-			flags = append(flags, flag)
-		}
-	}
-	add(o.Canaries != nil, fmt.Sprint("--canaries=", o.Canaries))
-	add(len(o.MaxInFlight) > 0, "--max-in-flight="+strings.ReplaceAll(strings.Trim(fmt.Sprint(o.MaxInFlight), "[]"), " ", ","))
-	add(len(o.Instances) > 0, "--instances="+strings.Join(o.Instances, ","))
-	add(len(o.Exclude) > 0, "--exclude="+strings.Join(o.Exclude, ","))
-	add(len(o.SkipGates) > 0, "--skip-gate="+strings.Join(o.SkipGates, ","))
-	add(o.Restart, "--restart")
-	add(o.SkipDrain, "--skip-drain")
-	add(o.SkipUnreachable, "--skip-unreachable")
-	add(o.TakeOver, "--take-over")
-	add(o.Recreate, "--recreate")
-	add(o.AllowDelete, "--allow-delete")
-	add(o.NoPause, "--no-pause")
-	add(o.PauseTTL > 0, fmt.Sprint("--pause-ttl=", o.PauseTTL))
-	add(o.Reviewed != nil, "--plan")
-	add(o.StopAfterCanaries, "--stop-after=canaries")
-	add(o.StopAfterBatches > 0, fmt.Sprint("--stop-after=", o.StopAfterBatches))
-	if o.Shuffle != nil {
-		flags = append(flags, fmt.Sprint("--shuffle=", *o.Shuffle))
-	}
-	return flags
 }

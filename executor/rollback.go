@@ -34,10 +34,11 @@ type leg struct {
 	only       map[string]bool
 }
 
-// Rollback rolls the fleet back from last, the revision that was deployed last, to a stored one. It runs no hooks.
+// Rollback rolls the fleet back to a stored revision, and runs no hooks. It starts from last, which
+// OpenRevision returns when it is given no digest, and which must have the secrets of both revisions.
 //
-// With no revision, an unfinished rollback keeps its target. After an unfinished rollout each instance
-// returns to its last verified revision. Otherwise the fleet returns to the one before the present. Errors are as for Deploy.
+// The revision is a whole digest, or empty. If it is empty, an unfinished rollback keeps its target; after an unfinished
+// rollout each instance returns to its last verified revision; and otherwise the fleet returns to the one before the present.
 func Rollback(ctx context.Context, last *manifest.Deployment, revision string, opts Options) (*Result, error) {
 	return start(ctx, last, opts, func(r *run, t *loop.Task) {
 		if r.kind = "rollback"; opts.Reviewed != nil {

@@ -5,10 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
-	"github.com/fleetplan/fleetplan/internal/diag"
 	"github.com/fleetplan/fleetplan/internal/environment"
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/ledger"
@@ -112,14 +110,14 @@ func newRun(ctx context.Context, d *manifest.Deployment, opts Options, env envir
 	r := &run{
 		world: env.World, store: env.Store, driver: env.Driver, holder: env.Holder, seed: env.Seed,
 		random:    rand.New(rand.NewChaCha8(sha256.Sum256([]byte("jitter" + env.Seed)))),
-		aim:       aim{kind: "deploy", asked: d, written: d, opts: opts, waived: overrides(opts)},
+		aim:       aim{kind: "deploy", asked: d, written: d, opts: opts, waived: opts.overrides()},
 		knowledge: knowledge{estate: &estate{}, revisions: map[string]*pastRevision{}},
 		headway: headway{
 			fates: map[string]*fate{}, tallies: map[string]*tally{}, rolling: map[string]bool{}, busyHosts: map[string]bool{},
 			followers: map[string]bool{}, warned: map[string]bool{}, timed: map[string]bool{},
 		},
 	}
-	if err := checkGateNames(d, opts.SkipGates); err != nil {
+	if err := opts.check(d); err != nil {
 		return nil, err
 	}
 	var err error
@@ -137,22 +135,6 @@ func newRun(ctx context.Context, d *manifest.Deployment, opts Options, env envir
 	}
 	r.outdated = len(guess.departedIDs) > 0
 	return r, r.recast(guess, nil)
-}
-
-func checkGateNames(d *manifest.Deployment, skipped []string) error {
-	var known []string
-	for _, group := range d.Groups {
-		for _, gate := range group.Gates {
-			known = append(known, gate.Name)
-		}
-	}
-	var problems diag.List
-	for _, name := range skipped {
-		if !slices.Contains(known, name) {
-			problems.Addf(diag.Pos{File: "--skip-gate"}, "the manifest has no gate %q%s", name, diag.DidYouMean(name, known))
-		}
-	}
-	return problems.Err()
 }
 
 func (r *run) execute(purpose func(*run, *loop.Task)) (*Result, error) {

@@ -136,11 +136,14 @@ func (r *run) runCommand(t *loop.Task, c remoteCommand) (fleet.Outcome, error) {
 	guard := guardOf(step)
 	step.Unless = nil
 	apply := func(attempt string) (fleet.Outcome, error) {
+		if step.Check != nil {
+			return r.sendRequest(t, on, *step.Check), nil
+		}
 		return change(r, t, c.at, c.phase, on.host.Apply, fleet.Apply{
 			Fence: r.fenceFor(on), Slot: fleet.Slot{Deployment: r.deployment.Name, Name: c.slot}, Attempt: attempt, Step: step, Job: c.job, Env: env, ShowOutput: r.errand != "",
 		})
 	}
-	if c.earlier.Attempt != "" && c.earlier.Host == on.name {
+	if c.earlier.Attempt != "" && c.earlier.Host == on.name && step.Check == nil {
 		if outcome, err := apply(c.earlier.Attempt); err != nil || outcome.Failure == "" && !outcome.Unknown {
 			return outcome, err
 		}
@@ -155,6 +158,15 @@ func (r *run) runCommand(t *loop.Task, c remoteCommand) (fleet.Outcome, error) {
 		return fleet.Outcome{}, err
 	}
 	return apply(started.Attempt)
+}
+
+// sendRequest runs an http or tcp hook. No host keeps its outcome, so a later run can only send it again.
+func (r *run) sendRequest(t *loop.Task, on *member, check manifest.Check) fleet.Outcome {
+	check.RunOn = manifest.OnInstance
+	if a := r.probe(t, on, fleet.Probe{Check: check}); !a.OK {
+		return fleet.Outcome{Changed: true, Failure: firstLine(a.Asked) + ": " + firstLine(a.Said)}
+	}
+	return fleet.Outcome{Changed: true}
 }
 
 // pickRunner keeps to the host on which the command began. Otherwise it takes the first that answers.

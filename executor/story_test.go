@@ -151,7 +151,7 @@ func (c *command) wait() *command {
 	return c
 }
 
-func (c *command) run(t *loop.Task, purpose func(context.Context, *manifest.Deployment, executor.Options) (*executor.Result, error)) *command {
+func (c *command) run(t *loop.Task, purpose entry) *command {
 	c.story.mostOut = 0
 	c.opts.Events = func(event executor.Event) {
 		if c.events = append(c.events, event); c.onEvent != nil {

@@ -31,7 +31,6 @@ next deploy stops that instance and mounts it.`,
 	remove := flags.String("delete", "", "destroy the orphan `DISK` and its data")
 	stored, f := storedFlags(flags, "list those of").orManifest(), newLeaseFlags(flags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request := executor.DiskRequest{Disk: *attach + *remove, AttachTo: *to}
 		switch attaching, deleting := flags.Changed("attach") || flags.Changed("to"), flags.Changed("delete"); {
 		case attaching && deleting:
 			return usageErrorf("give either --attach or --delete")
@@ -45,7 +44,13 @@ next deploy stops that instance and mounts it.`,
 			return err
 		}
 		result, err := a.askAndRun(cmd, func(ctx context.Context, d *manifest.Deployment, options executor.Options) (*executor.Result, error) {
-			return executor.Disks(ctx, d, request, options)
+			switch {
+			case *attach != "":
+				return executor.AttachDisk(ctx, d, *attach, *to, options)
+			case *remove != "":
+				return executor.DeleteDisk(ctx, d, *remove, options)
+			}
+			return executor.Disks(ctx, d, options)
 		}, deployment, f)
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetplan/fleetplan/executor"
-	"github.com/fleetplan/fleetplan/manifest"
 )
 
 func (a *app) manifestCommand() *cobra.Command {
@@ -24,7 +23,7 @@ and secrets as placeholders. Edited or not, it can be deployed from any folder.`
 		if err != nil {
 			return err
 		}
-		deployment, err := executor.Revision(cmd.Context(), a.state, *name, revision, manifest.Source{})
+		deployment, err := executor.OpenRevision(cmd.Context(), executor.RevisionOptions{State: a.state, Deployment: *name, Revision: revision})
 		if err != nil {
 			return needsState(err)
 		}

@@ -39,7 +39,7 @@ func (s *storedSource) orManifest() *storedSource {
 
 // open returns the revision whose digest starts with prefix, or with none the last.
 func (s *storedSource) open(cmd *cobra.Command, a *app, prefix string) (*manifest.Deployment, error) {
-	return executor.Revision(cmd.Context(), a.state, *s.name, prefix, *s.source)
+	return executor.OpenRevision(cmd.Context(), executor.RevisionOptions{State: a.state, Deployment: *s.name, Revision: prefix, Secrets: *s.source})
 }
 
 // load reads the manifest if one is given, and else the last revision.
