@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetplan/fleetplan/internal/fleet"
-	"github.com/fleetplan/fleetplan/internal/ledger"
 	"github.com/fleetplan/fleetplan/internal/loop"
 	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/planner"
@@ -52,8 +50,8 @@ func Rollback(ctx context.Context, last *manifest.Deployment, revision string, o
 				return
 			}
 			legs, err := r.wayBack(t, revision)
-			if refusal, blocked := errors.AsType[irreversibleError](err); blocked {
-				r.refuse(r.failure(place{}, PhaseRollback, "%v", refusal).withHint("if going back is safe even so, deploy what `fleetplan manifest %s` prints", short(refusal.target)))
+			if refusal, blocked := errors.AsType[barrierError](err); blocked {
+				r.refuse(r.failure(place{}, PhaseRollback, "%v", refusal).withHint("%s", refusal.hint))
 			} else if err != nil {
 				r.reject(err)
 			}
@@ -138,25 +136,19 @@ func (r *run) legsToVerified(t *loop.Task, ids map[string]bool) (legs []leg, err
 
 var errNoWayBack = errors.New("there is no earlier verified revision to roll back to")
 
-type irreversibleError struct {
-	*ledger.Irreversible
-	target string
-}
-
-func (e irreversibleError) Error() string {
-	return fmt.Sprintf("there is no rolling back: %s of revision %s has run, and is marked irreversible", e.Step, short(e.Revision))
-}
-
 func (r *run) openTarget(t *loop.Task, revision string) (*manifest.Deployment, error) {
 	if revision == "" {
 		return nil, errNoWayBack
 	}
-	if r.behindBarrier(revision) {
-		return nil, irreversibleError{r.record.Irreversible, revision}
+	if err := r.irreversibleSince(revision); err != nil {
+		return nil, err
 	}
 	past := r.pastRevision(t, revision)
 	if past.deployment == nil {
 		return nil, fmt.Errorf("revision %s cannot be read from the state: %w", short(revision), past.err)
+	}
+	if err := r.renamedSince(t, past.deployment); err != nil {
+		return nil, err
 	}
 	if missing := past.deployment.MissingSecrets(); len(missing) > 0 && !r.opts.DryRun && !r.simulated {
 		return nil, fmt.Errorf("revision %s needs secrets that were not given: %s; pass --vars-store, --var-file, --vars-env or -v", short(revision), strings.Join(missing, ", "))
@@ -164,21 +156,19 @@ func (r *run) openTarget(t *loop.Task, revision string) (*manifest.Deployment, e
 	return past.deployment, nil
 }
 
-// behindBarrier says that the revision is from before the last irreversible step.
-func (r *run) behindBarrier(revision string) bool {
-	barrier := r.record.Irreversible
-	return barrier != nil && revision != barrier.Revision && !slices.Contains(barrier.Since, revision)
-}
-
 // revertible is the revision to which a rollback would take a rollout that this run has left unfinished, if there is one.
 func (r *run) revertible() string {
 	if !r.begun || !r.record.Unfinished || r.kind != "deploy" || r.lease.lost {
 		return ""
 	}
-	if last := r.record.LastVerified(); last != r.asked.Revision && !r.behindBarrier(last) {
-		return last
+	last := r.record.LastVerified()
+	if last == r.asked.Revision || r.behindBarrier(last) {
+		return ""
 	}
-	return ""
+	if past := r.revisions[last]; past != nil && past.deployment != nil && renameBetween(past.deployment, r.asked) != nil {
+		return ""
+	}
+	return last
 }
 
 func short(revision string) string {
@@ -264,33 +254,4 @@ func (r *run) warnOfNoWayBack(t *loop.Task) {
 			r.warn(place{group: g.Name}, "on_failure: rollback will only halt: %v", err)
 		}
 	}
-}
-
-// irreversibly records ahead that an irreversible step runs, and takes that back if its guard skipped it.
-func (r *run) irreversibly(t *loop.Task, step manifest.Step, what string, try func() (fleet.Outcome, error)) (fleet.Outcome, error) {
-	if !step.Irreversible || r.rollback != nil {
-		return try()
-	}
-	mark := &r.irreversible
-	if last := r.record.Irreversible; last == nil || last.Revision != r.written.Revision || len(last.Since) > 0 {
-		mark.before, mark.tentative = last, true
-		r.record.Irreversible = &ledger.Irreversible{Step: what, Revision: r.written.Revision}
-	}
-	mark.running++
-	outcome, err := fleet.Outcome{}, r.commit(t)
-	if err == nil {
-		outcome, err = try()
-		mark.tentative = mark.tentative && err == nil && !outcome.Changed && !outcome.Unknown
-	}
-	if mark.running--; mark.tentative && mark.running == 0 {
-		r.record.Irreversible, mark.tentative = mark.before, false
-	}
-	return outcome, err
-}
-
-// irreversibleMark is this run's entry in the record, while no irreversible step is known to have changed anything.
-type irreversibleMark struct {
-	before    *ledger.Irreversible
-	tentative bool
-	running   int
 }
