@@ -83,3 +83,16 @@ func TestTwoDeploymentsNeverUpdateOneHostAtOnce(t *testing.T) {
 		s.expectAllServe("2")
 	})
 }
+
+func TestARunThatGetsNoLeaseClaimsToHaveReadNobody(t *testing.T) {
+	simulate(t, shop{}, func(s *story) {
+		holder := s.command("2").inBackground()
+		s.task.Sleep(10 * time.Second)
+		for _, instance := range s.deploy("3").expect(executor.Refused).result.Instances {
+			if instance.Read {
+				t.Errorf("%s is reported as read", instance.ID)
+			}
+		}
+		holder.wait()
+	})
+}

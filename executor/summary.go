@@ -20,7 +20,7 @@ func (r *run) result() *Result {
 	for _, m := range r.reported() {
 		instance := InstanceResult{
 			ID: m.id, Status: r.statusOf(m), Replaces: m.replaces, Drained: r.drainedByUs(m) && !m.gone, Versions: m.versions(),
-			Read: m.unreachable == nil && m.problem == nil && (m.facts.Root != "" || !m.logsIn), StartupMS: m.startup.Milliseconds(), Output: m.output,
+			Read: r.wasRead(m), StartupMS: m.startup.Milliseconds(), Output: m.output,
 		}
 		for _, j := range m.jobs {
 			if j.LiveVersion == nil && !m.gone && r.errand == "" {
@@ -34,6 +34,11 @@ func (r *run) result() *Result {
 		result.Instances = append(result.Instances, instance)
 	}
 	return result
+}
+
+// wasRead takes more than a login, since those are made ahead of the lease.
+func (r *run) wasRead(m *member) bool {
+	return m.unreachable == nil && m.problem == nil && (!m.logsIn || m.facts.Root != "" && !r.surveyedAt.IsZero())
 }
 
 // reported are the members that the run is about. One that left the manifest with nothing to delete is not.
