@@ -49,8 +49,16 @@ func (s Style) Rolled(kind Kind, result *executor.Result, took time.Duration, ag
 	case executor.Refused:
 		return s.Refused(result)
 	case executor.WorkLeft:
+		skipped, untouched := withStatus(result, executor.StatusSkipped), withStatus(result, executor.StatusUntouched)
+		gaveUp := slices.ContainsFunc(result.Instances, func(i executor.InstanceResult) bool { return i.Status == executor.StatusDeleted && !i.Read })
+		// No later run knows a host that left the manifest and was given up. One that delete gave up is still in the manifest.
+		if gaveUp && kind != Delete && len(skipped)+len(untouched)+len(drained(result)) == 0 {
+			p.verdict(yellow, kind.past+" "+name, result.Reason)
+			p.report(result, true)
+			return p.String()
+		}
 		p.verdict(yellow, kind.past+" part of "+name, result.Reason)
-		if len(withStatus(result, executor.StatusSkipped)) > 0 && len(withStatus(result, executor.StatusUntouched)) == 0 {
+		if (gaveUp || len(skipped) > 0) && len(untouched) == 0 {
 			advice = "When the skipped hosts are back, run:"
 		}
 	case executor.Interrupted:

@@ -127,3 +127,20 @@ func TestSkippedHostsAreAwaited(t *testing.T) {
 	result.Instances = append(result.Instances, executor.InstanceResult{ID: "api/api02", Status: executor.StatusUntouched})
 	wantText(t, Style{}.Rolled(Deploy, result, 0, ""), "To continue, run:")
 }
+
+func TestAHostThatWasGivenUpLeavesNothingToContinue(t *testing.T) {
+	result := &executor.Result{
+		Deployment: "orders", Outcome: executor.WorkLeft, Reason: "skipped 1 unreachable host",
+		Instances: []executor.InstanceResult{{ID: "api/api01", Status: executor.StatusUnchanged, Read: true}, {ID: "api/api02", Status: executor.StatusDeleted}},
+		Left:      []string{"everything on api02, which could not be reached; its jobs may still run"},
+	}
+	text := Style{}.Rolled(Deploy, result, 0, "the-same-command")
+	wantText(t, text, "Deployed orders: skipped 1 unreachable host")
+	wantText(t, text, "its jobs may still run")
+	if strings.Contains(text, "the-same-command") {
+		t.Errorf("it offers to continue:\n%s", text)
+	}
+	wantText(t, Style{}.Rolled(Delete, result, 0, ""), "When the skipped hosts are back, run:")
+	result.Instances[0].Status = executor.StatusUntouched
+	wantText(t, Style{}.Rolled(Deploy, result, 0, ""), "To continue, run:")
+}
