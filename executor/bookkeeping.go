@@ -12,7 +12,7 @@ import (
 // longJournal is the size from which it pays to replace a journal, which takes two syncs and a rename, and not to append.
 const longJournal = 8 << 10
 
-// finish is the only write that replaces the journal: only after success is its every line known here.
+// finish ends a turn that succeeded. Only then is every line of the journal known here, so only then may a snapshot replace it.
 func (u *turn) finish(t *loop.Task) *Failure {
 	if u.gone {
 		return nil

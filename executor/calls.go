@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/loop"
-	"github.com/fleetplan/fleetplan/internal/roster"
 )
 
 const (
@@ -17,8 +15,6 @@ const (
 	reconnectWindow = 10 * time.Second
 	// settleWindow is longer, since it is the only chance to learn a command's outcome.
 	settleWindow = 60 * time.Second
-	// anchorsHeadStart puts the anchors first in the queue for handshakes.
-	anchorsHeadStart = time.Millisecond
 	// maxLosses ends a request that costs the connection every time.
 	maxLosses = 10
 )
@@ -89,20 +85,5 @@ func connectionFailed(err error) bool {
 func (r *run) noticeFence(err error) {
 	if errors.Is(err, fleet.ErrFenced) {
 		r.loseLease("a host has seen a newer one")
-	}
-}
-
-// connectAhead logs in to the hosts that will be read first. After a wait for the lease, what it found would be stale.
-func (r *run) connectAhead(t *loop.Task) {
-	if r.opts.LockWait > 0 {
-		return
-	}
-	for _, m := range r.managed[:min(fanOut, len(r.managed))] {
-		if m.logsIn && m.choice != roster.Excluded && !slices.Contains(r.anchors, m) {
-			t.Go(func(t *loop.Task) {
-				t.Sleep(anchorsHeadStart)
-				r.open(t, m)
-			})
-		}
 	}
 }

@@ -159,7 +159,7 @@ func (r *run) conclude() {
 	switch skipped := r.skipped(); {
 	case r.stopping:
 		r.end(Interrupted, "interrupted; instances in flight were finished")
-	case r.rollback != nil && r.rollback.cause != "":
+	case r.automaticRollback():
 		r.end(RolloutFailed, r.rollback.cause+"; "+r.rollbackSummary())
 	case r.halted != "":
 		r.end(RolloutFailed, r.halted)

@@ -143,11 +143,3 @@ func (r *run) keepDrained(t *loop.Task, b *balancer, seats []*seat) (failure *Fa
 	})
 	return failure
 }
-
-// fenceFor is the fence of a change that runs on the member. The controller keeps none.
-func (r *run) fenceFor(m *member) fleet.Fence {
-	if m == r.controller {
-		return fleet.Fence{}
-	}
-	return r.lease.fence
-}

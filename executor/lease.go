@@ -270,6 +270,14 @@ func (r *run) checkLease(t *loop.Task, at place) error {
 	return nil
 }
 
+// fenceFor is the fence of a change that runs on the member. The controller keeps none.
+func (r *run) fenceFor(m *member) fleet.Fence {
+	if m == r.controller {
+		return fleet.Fence{}
+	}
+	return r.lease.fence
+}
+
 func (r *run) loseLease(why string) {
 	if !r.lease.lost {
 		r.lease.lost = true

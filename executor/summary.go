@@ -12,10 +12,10 @@ func (r *run) result() *Result {
 		Failures: append([]Failure{}, r.failures...), Instances: []InstanceResult{}, Left: r.leftBehind(), Disks: r.disks, Plan: r.shown,
 		Revertible: r.revertible(),
 	}
-	if r.automaticRollback() && r.flawless() && r.halted == "" {
-		result.RolledBackTo = r.written.Revision
-	} else if !r.automaticRollback() {
+	if !r.automaticRollback() {
 		result.Revision = r.written.Revision
+	} else if r.flawless() && r.halted == "" {
+		result.RolledBackTo = r.written.Revision
 	}
 	for _, m := range r.reported() {
 		instance := InstanceResult{

@@ -121,6 +121,24 @@ func (r *run) ledgerHosts() []*member {
 	return hosts
 }
 
+// anchorsHeadStart puts the anchors first in the queue for handshakes.
+const anchorsHeadStart = time.Millisecond
+
+// connectAhead logs in to the hosts that will be read first. After a wait for the lease, what it found would be stale.
+func (r *run) connectAhead(t *loop.Task) {
+	if r.opts.LockWait > 0 {
+		return
+	}
+	for _, m := range r.managed[:min(fanOut, len(r.managed))] {
+		if m.logsIn && m.choice != roster.Excluded && !slices.Contains(r.anchors, m) {
+			t.Go(func(t *loop.Task) {
+				t.Sleep(anchorsHeadStart)
+				r.open(t, m)
+			})
+		}
+	}
+}
+
 // open makes the first connection, and does not try again: most hosts that fail now are down.
 func (r *run) open(t *loop.Task, m *member) bool {
 	// It waits for a login that is under way, so that a refused key is not offered twice.

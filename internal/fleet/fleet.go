@@ -1,5 +1,5 @@
 // Package fleet is the vocabulary between the executor's decisions and the
-// world: the typed operations that it may ask of hosts, pools and gates.
+// world: the typed operations that it may ask of hosts, pools, gates and providers.
 //
 // Every method may be called from many goroutines. Each enforces its own
 // deadline, counted from when it has a connection, and returns at once when its

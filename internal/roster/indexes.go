@@ -1,5 +1,3 @@
-// Package roster holds the rules about who takes part in a rollout that the
-// planner and the executor share: indexes, selection, anchors and capacity.
 package roster
 
 import (

@@ -1,4 +1,4 @@
-// Package world joins the real implementations of hosts, pools and gates into a fleet.World.
+// Package world joins the real implementations of hosts, pools, gates and providers into a fleet.World.
 package world
 
 import (
