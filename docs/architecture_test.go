@@ -1,0 +1,73 @@
+package docs
+
+import (
+	"go/ast"
+	"go/build"
+	"go/parser"
+	"go/token"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/fleetplan/fleetplan/"
+
+// The compiler forbids only cycles. This also keeps decisions from reaching around the interfaces of fleet.
+func TestTheCoreImportsOneWay(t *testing.T) {
+	effects := []string{"os", "os/exec", "net", "net/http", "syscall", "log", "crypto/rand"}
+	for dir, rule := range map[string]struct {
+		may  string
+		pure bool
+	}{
+		"executor":        {"planner manifest diag natural environment fleet ledger loop roster store world", false},
+		"planner":         {"manifest natural roster", true},
+		"internal/sim":    {"manifest environment fleet loop roster store", true},
+		"internal/ledger": {"manifest fleet", true},
+		"internal/roster": {"manifest diag", true},
+		"internal/fleet":  {"manifest", true},
+		"internal/loop":   {"", true},
+	} {
+		pkg, err := build.ImportDir(filepath.Join("..", dir), 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, imported := range pkg.Imports {
+			name, own := strings.CutPrefix(imported, module)
+			if own && !slices.Contains(strings.Fields(rule.may), strings.TrimPrefix(name, "internal/")) || rule.pure && slices.Contains(effects, imported) {
+				t.Errorf("%s imports %s", dir, imported)
+			}
+		}
+	}
+}
+
+// An outside program could not name an internal type, and a change to one would break it.
+func TestTheExecutorExportsNoInternalType(t *testing.T) {
+	pkg, err := build.ImportDir("../executor", 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := token.NewFileSet()
+	for _, name := range pkg.GoFiles {
+		file, err := parser.ParseFile(files, filepath.Join(pkg.Dir, name), nil, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		internal := map[string]bool{}
+		for _, spec := range file.Imports {
+			imported := strings.Trim(spec.Path.Value, `"`)
+			internal[path.Base(imported)] = strings.HasPrefix(imported, module+"internal/")
+		}
+		ast.FileExports(file)
+		ast.Inspect(file, func(node ast.Node) bool {
+			if use, ok := node.(*ast.SelectorExpr); ok {
+				if from, ok := use.X.(*ast.Ident); ok && internal[from.Name] {
+					t.Errorf("%s exports %s.%s", files.Position(use.Pos()), from.Name, use.Sel.Name)
+				}
+			}
+			_, body := node.(*ast.BlockStmt)
+			return !body
+		})
+	}
+}
