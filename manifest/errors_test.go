@@ -69,6 +69,10 @@ func TestBadStructure(t *testing.T) {
 			`m.yml:1: variable "name" has no value`, `m.yml:2: variable "hosts" has no value`),
 		bad("run_on", twoHosts+"before:\n- {name: a, run: x, run_on: wbe}\n- {name: b, run: x, run_on: instance}\n",
 			`m.yml:6: .*did you mean "web"`, `m.yml:7: run_on cannot be instance`),
+		bad("a hook's kind", twoHosts+"before:\n- {name: a}\n- {name: b, run: x, tcp: 'a:1'}\n- {name: c, tcp: 'a:1', env: {A: b}}\n- {name: d, tcp: '{{ .Instance.Name }}:1'}\n",
+			`m.yml:6: a hook needs http, tcp or run`, `m.yml:7: a hook has both tcp and run`, `m.yml:8: env goes only with run or unless`, `m.yml:9: .*no key "Instance"`),
+		bad("a pause in two places", twoHosts+"pauses:\n- name: a\n  pause: {run: x, run_on: web}\n  resume: {run: x}\n  then: {run: x, run_on: web, where: {run: x}}\n",
+			`m.yml:8: resume would run on controller, and pause on web`),
 		bad("group named as a place", "name: shop\ninstance_groups: [{name: controller, hosts: [a]}]\n", `m.yml:2: .*word of run_on`),
 	)
 }

@@ -36,7 +36,7 @@ const (
 )
 
 // Step is one action of a job, a handler or a hook. Exactly one of File,
-// Artifact, Package, Service, Run, Reboot and Flush is set.
+// Artifact, Package, Service, Run, Reboot, Flush and Check is set.
 type Step struct {
 	// Name is never empty: a step written without one is named for what it does.
 	Name string `json:"name"`
@@ -48,8 +48,10 @@ type Step struct {
 	Run      *Command  `json:"run,omitempty"`
 	Reboot   bool      `json:"reboot,omitempty"`
 	Flush    bool      `json:"flush,omitempty"`
+	// Check is a hook's http or tcp. It has the step's Timeout and RunOn.
+	Check *Check `json:"check,omitempty"`
 
-	// Unless skips a Run step when it succeeds.
+	// Unless skips a Run or Check step when it succeeds.
 	Unless *Command `json:"unless,omitempty"`
 	// Notify names the handlers that are owed if the step changes something.
 	Notify  []string      `json:"notify,omitempty"`

@@ -11,11 +11,8 @@ import (
 // check reads what is asked, and returns which of the kinds it is.
 func (c *compiler) check(n *node, what string, kinds ...string) (check Check, kind string) {
 	switch kind = n.oneOf(what, kinds...); kind {
-	case "http":
-		check.HTTP = c.http(n.get("http"))
-	case "tcp":
-		check.tcp = c.compileText(n.get("tcp"), field{template: true, rule: hostPort})
-		check.TCP = check.tcp.String()
+	case "http", "tcp":
+		check = c.request(n, kind)
 	case "run":
 		check.Run = c.commands(n.get("env"), n.get("run"))[0]
 	}
@@ -23,6 +20,15 @@ func (c *compiler) check(n *node, what string, kinds ...string) (check Check, ki
 		n.forbid("goes only with run", "env")
 	}
 	return check, kind
+}
+
+// request reads a check whose kind is http or tcp.
+func (c *compiler) request(n *node, kind string) Check {
+	if kind == "http" {
+		return Check{HTTP: c.http(n.get("http"))}
+	}
+	address := c.compileText(n.get("tcp"), field{template: true, rule: hostPort})
+	return Check{TCP: address.String(), tcp: address}
 }
 
 func (c *compiler) jobCheck(n *node, what string, kinds ...string) Check {
@@ -140,7 +146,7 @@ func (c *compiler) pauses(list *node) []Pause {
 	var pauses []Pause
 	for _, n := range list.items() {
 		p := Pause{
-			Name: n.need("name").text(oneLine), RunOn: c.runOn(n.get("run_on"), OnController, false),
+			Name: n.need("name").text(oneLine), RunOn: c.pausePlace(n),
 			TTL: parsed(n.get("ttl"), defaultPauseTTL, ParseDuration),
 		}
 		c.pauseNames.claim("pause", p.Name, n.get("name"))
@@ -158,6 +164,22 @@ func (c *compiler) pauses(list *node) []Pause {
 		pauses = append(pauses, p)
 	}
 	return pauses
+}
+
+// pausePlace reads where a pause's checks run. Each may say so itself, but what was paused is resumed, and followed up, in the same place.
+func (c *compiler) pausePlace(n *node) string {
+	fallback := c.runOn(n.get("run_on"), OnController, false)
+	place := c.runOn(n.get("pause").get("run_on"), fallback, false)
+	for _, check := range []*node{n.get("resume"), n.get("then"), n.get("then").get("where")} {
+		own := check.get("run_on")
+		if !check.usable() || own == nil && check.key == "where" {
+			continue
+		}
+		if other := c.runOn(own, fallback, false); other != place {
+			cmp.Or(own, check).errorf("%s would run on %s, and pause on %s; a pause's checks run in one place, so give run_on once, beside its name", check.key, other, place)
+		}
+	}
+	return place
 }
 
 func (c *compiler) pools(list *node) []Pool {

@@ -203,7 +203,7 @@ func readService(n *node) *Service {
 
 // runStep reads what a run step and a hook have in common.
 func (c *compiler) runStep(n *node, runOn string) Step {
-	commands := c.commands(n.get("env"), n.need("run"), n.get("unless"))
+	commands := c.commands(n.get("env"), n.get("run"), n.get("unless"))
 	return Step{
 		Run: commands[0], Unless: commands[1], Retries: n.get("retries").integer(0),
 		RunOn: c.runOn(n.get("run_on"), runOn, runOn == OnInstance),
@@ -214,9 +214,19 @@ func (c *compiler) hooks(list *node) []Step {
 	var hooks []Step
 	taken := names{}
 	for _, n := range list.items() {
+		kind := n.oneOf("a hook", "http", "tcp", "run")
 		hook := c.runStep(n, OnController)
-		hook.Name, hook.Timeout = n.need("name").text(oneLine), n.get("timeout").timeout(defaultStepTimeout)
+		hook.Name = n.need("name").text(oneLine)
+		hook.Timeout = either("timeout", n.get("http"), n).timeout(defaultStepTimeout)
 		hook.Irreversible = n.get("irreversible").boolean(false)
+		if kind == "http" || kind == "tcp" {
+			check := c.request(n, kind)
+			check.Timeout, check.RunOn = hook.Timeout, hook.RunOn
+			hook.Check = &check
+			if !n.has("unless") {
+				n.forbid("goes only with run or unless", "env")
+			}
+		}
 		taken.claim("hook", hook.Name, n.get("name"))
 		hooks = append(hooks, hook)
 	}

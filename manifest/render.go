@@ -124,6 +124,9 @@ func each[T any](items []T, convert func(T) T) []T {
 
 func (p *pass) step(step Step) Step {
 	step.Run, step.Unless = p.command(step.Run), p.command(step.Unless)
+	if step.Check != nil {
+		step.Check = new(p.check(*step.Check))
+	}
 	if step.File != nil {
 		step.File = p.file(*step.File)
 	}

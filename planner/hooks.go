@@ -74,7 +74,11 @@ func (c *compiler) due(group, when string, steps []manifest.Step) []Hook {
 		if group != "" {
 			id = group + ":" + id
 		}
-		key := digestOf([]any{c.scopes[group].content.Sum(nil), step.Run, step.Unless, step.RunOn})
+		what := []any{c.scopes[group].content.Sum(nil), step.Run, step.Unless, step.RunOn}
+		if step.Check != nil {
+			what = append(what, step.Check.HTTP, step.Check.TCP)
+		}
+		key := digestOf(what)
 		if c.have.HooksDone[id] != key {
 			due = append(due, Hook{Name: step.Name, ID: id, Key: key})
 		}

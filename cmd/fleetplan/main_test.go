@@ -6,6 +6,10 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,6 +46,7 @@ func TestStories(t *testing.T) {
 			"repeat":      repeat,
 			"onlytools":   onlyTools,
 			"escapingtar": escapingTar,
+			"webserver":   webServer,
 		},
 	})
 }
@@ -121,4 +126,22 @@ func escapingTar(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(archive.WriteHeader(&tar.Header{Name: "../outside", Mode: 0o644}))
 	ts.Check(archive.Close())
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), data.Bytes(), 0o644))
+}
+
+// webserver LOG listens at $SERVER and adds each request to the file. It answers a path that starts with /bad with 500.
+func webServer(ts *testscript.TestScript, _ bool, args []string) {
+	log, err := os.OpenFile(ts.MkAbs(args[0]), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	ts.Check(err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprintf(log, "%s %s [%s]\n", r.Method, r.URL, body)
+		if strings.HasPrefix(r.URL.Path, "/bad") {
+			http.Error(w, "refused "+string(body), http.StatusInternalServerError)
+		}
+	}))
+	ts.Defer(func() {
+		server.Close()
+		_ = log.Close()
+	})
+	ts.Setenv("SERVER", server.Listener.Addr().String())
 }
