@@ -27,7 +27,7 @@ func Main() int {
 	root.SetArgs(commandFirst(root, args))
 	cmd, err := root.ExecuteC()
 	// A bad flag ends the parsing, perhaps before it has come to --json.
-	a.json = a.json || slices.Contains(args, "--json")
+	a.json = a.json || slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
 	return a.finish(cmd, misread(cmd, args, err))
 }
 

@@ -32,6 +32,7 @@ var flagHabits = []flagHabit{
 	{"--file -f --manifest", "ops-file", "the manifest is an argument, with no flag before it"},
 	{"--deployment -d", "ops-file", "the manifest names the deployment"},
 	{"--format --output", "json", "use --json"},
+	{"--rotate", "vars-store", "only deploy generates a variable anew"},
 	{"--no-color", "", "set NO_COLOR=1"},
 }
 
