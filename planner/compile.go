@@ -38,6 +38,7 @@ func Compile(want *manifest.Deployment, have Snapshot, opts Options) (*Plan, err
 		}
 		plan.Groups = append(plan.Groups, planned)
 	}
+	c.warnOfGroupOrder(plan)
 	c.planDeletions(plan)
 	// A selection of hosts that have no jobs is no reason to migrate.
 	if c.selectsAnyManaged || len(opts.Instances) == 0 {

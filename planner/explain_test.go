@@ -99,6 +99,19 @@ func TestRecreatingPlainHostsIsWarnedOf(t *testing.T) {
 	})
 }
 
+func TestGroupsSelectedOutOfOrderAreWarnedOf(t *testing.T) {
+	d := loadGroups(t, groupOf("db", "a", appJob), groupOf("web", "b", appJob))
+	for terms, want := range map[string]string{
+		"db,web": "",
+		"*":      "",
+		"web":    "",
+		"b,db":   "--instances names web before db, but groups roll in the manifest's order; to roll web first, deploy it alone",
+	} {
+		plan := compile(t, d, planner.Snapshot{}, planner.Options{Instances: strings.Split(terms, ",")})
+		wantEqual(t, terms, strings.Join(plan.Warnings, "\n"), want)
+	}
+}
+
 func TestStepLabels(t *testing.T) {
 	release := func(version string) *manifest.Deployment {
 		return loadGroups(t, `{name: web, hosts: [a, b], jobs: [{name: app, version: "`+version+`", steps: [

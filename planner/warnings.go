@@ -73,6 +73,26 @@ func (c *compiler) warnOfNothingToRecreate() {
 	}
 }
 
+// warnOfGroupOrder speaks up where --instances asks for an order that only the manifest can give.
+func (c *compiler) warnOfGroupOrder(plan *Plan) {
+	earlier, earlierRank := "", 0
+	for _, group := range plan.Groups {
+		var ranks []int
+		for work := range group.Work() {
+			ranks = append(ranks, c.selection.Rank(work.ID))
+		}
+		if len(ranks) == 0 {
+			continue
+		}
+		rank := slices.Min(ranks)
+		if rank < earlierRank {
+			c.warnf("--instances names %[1]s before %[2]s, but groups roll in the manifest's order; to roll %[1]s first, deploy it alone", group.Name, earlier)
+			return
+		}
+		earlier, earlierRank = group.Name, rank
+	}
+}
+
 // warnOfRename speaks up where one whole group is deleted and another is created.
 func (c *compiler) warnOfRename(plan *Plan) {
 	for _, added := range plan.Groups {
