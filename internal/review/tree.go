@@ -119,6 +119,13 @@ func convert(v reflect.Value) *tree {
 		if len(value.Env) == 0 {
 			return cmp.Or(convert(reflect.ValueOf(value.Args)), leaf(value.Shell))
 		}
+	case manifest.Step:
+		// A hook's request is written among its own keys.
+		t := treeOf(value, "check")
+		if value.Check != nil {
+			t.addFields(reflect.ValueOf(*value.Check), []string{"timeout", "run_on"})
+		}
+		return t
 	case manifest.File:
 		// Contents are compared as they are rendered.
 		return treeOf(value, "content", "template")
