@@ -45,6 +45,15 @@ func (r *run) groupEnv(g *group) fleet.Env {
 	return env
 }
 
+// envOn is the FLEETPLAN_* variables of a group's hook or pause on a host. One with no jobs has no version of its own.
+func (r *run) envOn(on *member, g *group) fleet.Env {
+	env := on.env(nil)
+	if len(on.Group.Jobs) == 0 {
+		env["FLEETPLAN_VERSION"] = r.groupEnv(g)["FLEETPLAN_VERSION"]
+	}
+	return env
+}
+
 // versionOf is the version of the first job that has one.
 func versionOf(groups ...*manifest.Group) string {
 	for _, g := range groups {

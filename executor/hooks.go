@@ -102,10 +102,7 @@ func (r *run) prepareHook(t *loop.Task, g *group, step manifest.Step, on *member
 		step, err := r.renderer.Hook(step, nil, "")
 		return step, r.groupEnv(g), err
 	}
-	env := on.env(nil)
-	if len(on.Group.Jobs) == 0 {
-		env["FLEETPLAN_VERSION"] = r.groupEnv(g)["FLEETPLAN_VERSION"]
-	}
+	env := r.envOn(on, g)
 	if i := slices.IndexFunc(on.jobs, func(j *job) bool { return firstArtifact(j.Job) != nil }); i >= 0 {
 		j := on.jobs[i]
 		if env = j.env; before && !on.staged && on.choice != roster.Excluded {

@@ -164,7 +164,7 @@ func (r *run) askPause(t *loop.Task, p *pause, on *member, verb string, pick fun
 		if err != nil {
 			return failed(err)
 		}
-		on.facts, instance, env = facts, &on.Instance, on.env(nil)
+		on.facts, instance, env = facts, &on.Instance, r.envOn(on, p.group)
 	}
 	env["FLEETPLAN_PAUSE_TTL"] = strconv.FormatInt(int64(p.TTL/time.Second), 10)
 	rendered, err := r.renderer.Pause(p.Pause, instance, on.facts.Dir, p.TTL)

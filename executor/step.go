@@ -137,7 +137,7 @@ func (r *run) runCommand(t *loop.Task, c remoteCommand) (fleet.Outcome, error) {
 	step.Unless = nil
 	apply := func(attempt string) (fleet.Outcome, error) {
 		if step.Check != nil {
-			return r.sendRequest(t, on, *step.Check), nil
+			return r.sendRequest(t, on, step), nil
 		}
 		return change(r, t, c.at, c.phase, on.host.Apply, fleet.Apply{
 			Fence: r.fenceFor(on), Slot: fleet.Slot{Deployment: r.deployment.Name, Name: c.slot}, Attempt: attempt, Step: step, Job: c.job, Env: env, ShowOutput: r.errand != "",
@@ -161,9 +161,10 @@ func (r *run) runCommand(t *loop.Task, c remoteCommand) (fleet.Outcome, error) {
 }
 
 // sendRequest runs an http or tcp hook. No host keeps its outcome, so a later run can only send it again.
-func (r *run) sendRequest(t *loop.Task, on *member, check manifest.Check) fleet.Outcome {
+func (r *run) sendRequest(t *loop.Task, on *member, hook manifest.Step) fleet.Outcome {
+	check := *hook.Check
 	check.RunOn = manifest.OnInstance
-	if a := r.probe(t, on, fleet.Probe{Check: check}); !a.OK {
+	if a := r.probe(t, on, fleet.Probe{Check: check, Hook: hook.Name}); !a.OK {
 		return fleet.Outcome{Changed: true, Failure: firstLine(a.Asked) + ": " + firstLine(a.Said)}
 	}
 	return fleet.Outcome{Changed: true}

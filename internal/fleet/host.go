@@ -216,6 +216,8 @@ type Probe struct {
 	Env   Env
 	// Extract, if set, fills Answer.Value.
 	Extract *manifest.Extract
+	// Hook names the hook that the check is, if any. Only a simulated host needs it.
+	Hook string
 }
 
 // Answer is a check's result. A refused connection or a timeout is an answer too.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
 	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/manifest"
 )
 
 // machine is a host's disk.
@@ -178,6 +179,10 @@ func (h host) Probe(ctx context.Context, probe fleet.Probe) (fleet.Answer, error
 			}
 		}
 		f, job := h.operator.fleet, probe.Env["FLEETPLAN_JOB"]
+		if probe.Hook != "" {
+			f.HookRuns[probe.Hook]++
+			return fleet.Answer{OK: f.StepFails == nil || !f.StepFails(nil, manifest.Step{Name: probe.Hook}), Asked: "the request", Said: "refused"}, nil
+		}
 		if job == "" {
 			return fleet.Answer{OK: f.Asked == nil || f.Asked(h.name, probe.Check), Asked: "the request", Said: "refused"}, nil
 		}
