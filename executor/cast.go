@@ -17,7 +17,9 @@ import (
 type cast struct {
 	layout
 	renderer *manifest.Renderer
-	groups   []*group
+	// missingSecrets is kept because every probe asks for it.
+	missingSecrets []string
+	groups         []*group
 	// members are the manifest's, and departed those that it has dropped. Both are by ID.
 	members, departed map[string]*member
 	// managed are those that have jobs or a machine, in the manifest's order, and then the departed.
@@ -117,7 +119,7 @@ func (r *run) manages(g *manifest.Group) bool {
 
 func (r *run) newCast(l layout, former []*manifest.Group) (*cast, error) {
 	c := &cast{
-		layout: l, renderer: l.deployment.Renderer(l.indexes),
+		layout: l, renderer: l.deployment.Renderer(l.indexes), missingSecrets: l.deployment.MissingSecrets(),
 		members: map[string]*member{}, departed: map[string]*member{}, balancerByKey: map[string]*balancer{},
 		controller: &member{name: manifest.OnController, host: r.world.Controller()},
 	}

@@ -2,7 +2,6 @@ package executor
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/fleet"
@@ -124,7 +123,12 @@ func (r *run) guardDrains(t *loop.Task) {
 }
 
 func (r *run) keepDrained(t *loop.Task, b *balancer, seats []*seat) (failure *Failure) {
-	held := slices.DeleteFunc(slices.Clone(seats), func(s *seat) bool { return !s.held })
+	var held []*seat
+	for _, s := range seats {
+		if s.held {
+			held = append(held, s)
+		}
+	}
 	if len(held) == 0 || !b.servers.Complete || r.lease.lost {
 		return nil
 	}

@@ -257,7 +257,7 @@ func (r *run) drift(m *member, j *job, steps []manifest.Step, states []fleet.Ste
 }
 
 func (r *run) lacksSecrets(j *job) bool {
-	return slices.ContainsFunc(r.deployment.MissingSecrets(), func(name string) bool { return slices.Contains(j.Secrets, name) })
+	return slices.ContainsFunc(r.missingSecrets, func(name string) bool { return slices.Contains(j.Secrets, name) })
 }
 
 // adoptable says whether a job with no ledger already runs as it should.

@@ -60,7 +60,7 @@ func (f *Fleet) backend(spec manifest.Pool) *backend {
 func (b *backend) on(m *machine) *balancer {
 	at := slices.IndexFunc(b.balancers, func(other *balancer) bool { return other.machine == m || b.spec.Swarm != nil })
 	if at < 0 {
-		at, b.balancers = len(b.balancers), append(b.balancers, &balancer{backend: b, machine: m, servers: map[string]*server{}})
+		at, b.balancers = len(b.balancers), append(b.balancers, &balancer{backend: b, machine: m, servers: map[string]*server{}, listing: map[string]fleet.Server{}})
 	}
 	return b.balancers[at]
 }
@@ -120,26 +120,34 @@ type pool struct {
 
 func (p pool) Servers(ctx context.Context, _ fleet.Env) (fleet.Servers, error) {
 	return send(ctx, p.host, func(t *loop.Task) (fleet.Servers, error) {
-		if p.listing != nil && p.listedAt == len(p.changed) {
-			return fleet.Servers{ByName: p.listing, Complete: p.spec.Command == nil}, nil
-		}
-		listing := make(map[string]fleet.Server)
-		if p.listing != nil {
-			listing = maps.Clone(p.listing)
-		}
+		// Earlier answers share the listing, so the first difference copies it.
+		copied := false
 		for _, name := range p.changed[p.listedAt:] {
-			delete(listing, name)
-			instance := p.behind(name)
-			if instance == nil || instance.Isolated || p.spec.RunOn == manifest.OnInstance && instance.machine != p.host.machine {
+			reading, listed := p.entry(t.Now(), name)
+			if before, was := p.listing[name]; before == reading && was == listed {
 				continue
 			}
-			if reading := p.read(t.Now(), name, instance); p.spec.Command == nil || reading.InService {
-				listing[name] = reading
+			if !copied {
+				p.listing, copied = maps.Clone(p.listing), true
+			}
+			if delete(p.listing, name); listed {
+				p.listing[name] = reading
 			}
 		}
-		p.listing, p.listedAt = listing, len(p.changed)
-		return fleet.Servers{ByName: listing, Complete: p.spec.Command == nil}, nil
+		p.listedAt = len(p.changed)
+		return fleet.Servers{ByName: p.listing, Complete: p.spec.Command == nil}, nil
 	})
+}
+
+func (p pool) entry(now time.Time, name string) (reading fleet.Server, listed bool) {
+	instance := p.behind(name)
+	if instance == nil || instance.Isolated || p.spec.RunOn == manifest.OnInstance && instance.machine != p.host.machine {
+		return fleet.Server{}, false
+	}
+	if reading = p.read(now, name, instance); p.spec.Command != nil && !reading.InService {
+		return fleet.Server{}, false
+	}
+	return reading, true
 }
 
 func (p pool) read(now time.Time, name string, instance *Instance) fleet.Server {
