@@ -18,8 +18,8 @@ import (
 	"github.com/fleetplan/fleetplan/internal/loop"
 )
 
-// anchorsHeadStart puts the anchors first in the queue for handshakes.
-const anchorsHeadStart = time.Millisecond
+// anchorsHeadStart lets the anchors' ssh start first, since every host waits for the lease. The first ssh takes about this long to start.
+const anchorsHeadStart = 15 * time.Millisecond
 
 // Survey brings the fleet, the machines and the record up to date for one pass.
 type Survey struct {
