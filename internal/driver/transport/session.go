@@ -3,31 +3,16 @@ package transport
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"time"
 )
 
-const (
-	// maxReply guards this machine's memory from a host that never stops printing.
-	maxReply = 256 << 20
-	// sudoNotice precedes the login's home, which sudo hides.
-	sudoNotice = "fleetplan-sudo-from="
-	// becomeScript has no single quote, backslash, exclamation mark or newline, so it survives csh and fish.
-	becomeScript = `echo; printf %s "` + sudoNotice + `$HOME"; echo; exec sudo -n sh 2>&1`
-	// loginScript prints a Login. On Linux it starts one process, which tells containers apart.
-	loginScript = `_uid= _boot= _name=
-{ while read -r _key _real _uid _rest && [ "$_key" != Uid: ]; do :; done </proc/self/status
-read -r _name </proc/sys/kernel/hostname; read -r _boot </proc/sys/kernel/random/boot_id; } 2>/dev/null
-printf '%s\n%s\n%s\n' "$HOME" "${_uid:-$(id -u)}" "$_boot"
-{ echo "$_name"; [ -n "$_boot" ] || { uname -n; /usr/sbin/sysctl -n kern.bootsessionuuid || /sbin/sysctl -n kern.boottime; }
-command ls -diL / /proc/self/ns/pid /proc/self/ns/net; } 2>/dev/null; unset _key _real _uid _rest _boot _name`
-)
+// maxReply guards this machine's memory from a host that never stops printing.
+const maxReply = 256 << 20
 
 var errFlood = errors.New("the reply is larger than 256 MiB")
 
@@ -67,51 +52,6 @@ func (s *session) readTapped(marker string, tap Tap) (reply Reply, err error) {
 		}
 	}
 	return Reply{}, errFlood
-}
-
-// greet sends a new shell its prelude and a script, and skips whatever the
-// login printed. It stops the process if it fails, or if ctx ends first.
-func (s *session) greet(ctx context.Context, prelude, script string) (noise, answer string, err error) {
-	keep := context.AfterFunc(ctx, s.stop)
-	marker := rand.Text()
-	go func() {
-		// The login may print more than a pipe holds before it reads. A failure shows in the reply.
-		_, _ = io.WriteString(s.in, "exec 2>&1\n"+mark(marker)+"\n"+prelude+"\n"+mark(marker)+"\n"+script+"\n"+mark(marker)+"\n")
-	}()
-	var replies [3]Reply
-	var printed []byte
-	for i := 0; i < len(replies) && err == nil; i++ {
-		replies[i], err = s.readReply(marker)
-		printed = replies[i].Output
-	}
-	if !keep() {
-		s.stop()
-		return "", "", errors.New(join(context.Cause(ctx).Error(), s.stderr.String()))
-	}
-	if err != nil {
-		defer s.stop()
-		if _, said, found := cutSudoNotice(string(printed)); found {
-			return "", "", errors.New(join("become needs `sudo -n sh` to work with no password", oneLine(said)))
-		}
-		return "", "", errors.New(join(s.lastWords(), oneLine(string(printed))))
-	}
-	s.stderr.reset()
-	return string(replies[0].Output), string(replies[2].Output), nil
-}
-
-func cutSudoNotice(noise string) (home, rest string, found bool) {
-	_, rest, found = strings.Cut(noise, "\n"+sudoNotice)
-	home, rest, _ = strings.Cut(rest, "\n")
-	return home, rest, found
-}
-
-func parseLogin(noise, answer string) Login {
-	lines := append(strings.Split(answer, "\n"), "", "")
-	login := Login{Home: lines[0], Root: lines[1] == "0", BootID: lines[2], System: strings.Join(strings.Fields(strings.Join(lines[2:], " ")), " ")}
-	if home, _, found := cutSudoNotice(noise); found {
-		login.Home = home
-	}
-	return login
 }
 
 func join(cause, detail string) string {

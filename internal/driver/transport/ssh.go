@@ -66,7 +66,7 @@ func (e Endpoint) check() error {
 func canAsk() bool { return os.Getenv("SSH_ASKPASS") != "" }
 
 // command returns the arguments that start a shell. The master makes the connection, and others join it.
-func (e Endpoint) command(socket string, master bool) []string {
+func (e Endpoint) command(socket string, master bool, g greeting) []string {
 	switch {
 	case e.Local && e.Become:
 		return []string{"sh", "-c", becomeScript}
@@ -84,10 +84,11 @@ func (e Endpoint) command(socket string, master bool) []string {
 		args = append(args, "-oBatchMode=yes")
 	}
 	args = append(args, e.destination()...)
+	script := g.command()
 	if e.Become {
-		return append(args, "exec sh -c '"+becomeScript+"'")
+		script = becomeScript // sudoers may allow sh with no arguments.
 	}
-	return append(args, "exec sh")
+	return append(args, "exec sh -c '"+script+"'")
 }
 
 // destination returns the arguments that tell ssh which host is meant.
@@ -109,7 +110,7 @@ func (e Endpoint) destination() (args []string) {
 
 // startSession starts a shell. The first also makes the connection and learns the login.
 func (l *link) startSession(first bool) (*session, error) {
-	timeout, script := loginTimeout, ""
+	timeout, script := loginTimeout, ":"
 	if first {
 		script = loginScript
 		if canAsk() {
@@ -118,12 +119,13 @@ func (l *link) startSession(first bool) (*session, error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(l.life, timeout, fmt.Errorf("no shell answered within %s", timeout))
 	defer cancel()
-	p, err := startProcess(l.janitor, l.endpoint.command(l.socket, first))
+	g := newGreeting(script)
+	p, err := startProcess(l.janitor, l.endpoint.command(l.socket, first, g))
 	if err != nil {
 		return nil, err
 	}
 	s := &session{process: p}
-	noise, answer, err := s.greet(ctx, l.all.config.Prelude, script)
+	noise, answer, err := s.greet(ctx, l.all.config.Prelude, g)
 	if err != nil {
 		return nil, err
 	}
