@@ -13,13 +13,15 @@ const (
 	// sudoNotice precedes the login's home, which sudo hides.
 	sudoNotice   = "fleetplan-sudo-from="
 	becomeScript = `echo; printf %s "` + sudoNotice + `$HOME"; echo; exec sudo -n sh 2>&1`
-	// loginScript prints a Login. On Linux it starts one process, which tells containers apart.
+	// loginScript prints a Login. The inodes of the root and the namespaces tell containers apart. From Linux 5.14 on it starts no process.
 	loginScript = `_uid= _boot= _name=; ` +
 		`{ while read -r _key _real _uid _rest; do case $_key in Uid:) break;; esac; done </proc/self/status; ` +
 		`read -r _name </proc/sys/kernel/hostname; read -r _boot </proc/sys/kernel/random/boot_id; } 2>/dev/null; ` +
 		`printf %s "$HOME"; echo; echo "${_uid:-$(id -u)}"; echo "$_boot"; ` +
 		`{ echo "$_name"; [ -n "$_boot" ] || { uname -n; /usr/sbin/sysctl -n kern.bootsessionuuid || /sbin/sysctl -n kern.boottime; }; ` +
-		`command ls -diL / /proc/self/ns/pid /proc/self/ns/net; } 2>/dev/null; unset _key _real _uid _rest _boot _name`
+		`for _name in / /proc/self/ns/pid /proc/self/ns/net; do ` +
+		`{ while read -r _key _real; do case $_key in ino:) echo "$_real $_name"; continue 2;; esac; done </proc/self/fdinfo/3; } 3<$_name; ` +
+		`command ls -diL $_name; done; } 2>/dev/null; unset _key _real _uid _rest _boot _name`
 )
 
 // greeting is how a new shell shows that it runs: it prints a script's answer between two markers.

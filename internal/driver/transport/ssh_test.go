@@ -160,6 +160,40 @@ func TestUnreachableSaysWhy(t *testing.T) {
 	equal(t, run(t, conn, "greet again"), "hello again\n")
 }
 
+func TestLoginWhoseCommandIsReplacedByAShell(t *testing.T) {
+	box, endpoint := newBox(t, testbed.Options{SSHD: []string{"ForceCommand sh"}})
+	conn := connect(t, endpoint)
+	login, err := conn.Login(t.Context())
+	must(t, err)
+	equal(t, login, transport.Login{Home: box.Home, Root: true, BootID: box.BootID(), System: login.System})
+	equal(t, run(t, conn, "greet you"), "hello you\n")
+	equal(t, inExtraShell(t, conn, "greet you"), "hello you\n")
+}
+
+func TestContainersAreToldApart(t *testing.T) {
+	network := testbed.NewFleet(t)
+	boxes := network.AddMany("box", 2, testbed.Options{User: "deploy", Sudo: true})
+	system := func(box *testbed.Host, become bool) string {
+		login, err := connect(t, transport.Endpoint{Name: box.Name, SSHConfig: network.SSHConfig, Become: become}).Login(t.Context())
+		must(t, err)
+		return login.System
+	}
+	for _, box := range boxes {
+		box.Run("hostname same; echo one >/run/boot; mount --bind /run/boot /proc/sys/kernel/random/boot_id")
+	}
+	first := system(boxes[0], false)
+	equal(t, strings.HasPrefix(first, "one same "), true)
+	equal(t, system(boxes[0], true), first)
+	equal(t, system(boxes[1], false) == first, false)
+
+	// Before Linux 5.14, fdinfo has no inode.
+	for _, box := range boxes {
+		box.WriteFile("/usr/local/bin/sh", "#!/bin/sh\nif [ \"$1\" = -c ]; then exec /bin/sh -c \"$(printf %s \"$2\" | sed s/ino:/none:/)\"; fi\nexec /bin/sh \"$@\"\n")
+		box.Run("chmod 755 /usr/local/bin/sh")
+	}
+	equal(t, system(boxes[1], false) == system(boxes[0], false), false)
+}
+
 func TestLoginWithNoShell(t *testing.T) {
 	_, endpoint := newBox(t, testbed.Options{SSHD: []string{"ForceCommand echo Please log in as admin"}})
 	fails(t, loginError(t, endpoint), driver.ErrUnreachable, "Please log in as admin")
