@@ -56,6 +56,7 @@ func (e *evidence) toProbe(all []*instance.Instance) []*instance.Instance {
 
 // look reads the group's pools and health again, unless the last look still stands.
 func (r *rollout) look(t *loop.Task) {
+	r.early.await(t)
 	if r.over() || r.group.Dismantled() || r.evidence.stands(t.Now(), r.queue.ended) {
 		return
 	}
@@ -65,15 +66,19 @@ func (r *rollout) look(t *loop.Task) {
 func (r *rollout) observe(t *loop.Task) error {
 	r.evidence.ended = r.queue.ended
 	r.with.Report.Waiting(r.group.Place(), run.PhaseCapacity, t.Now().Add(call.SettleWindow), "the health of the other instances")
-	if r.plan.MinAvailable > 0 || r.plan.MaxFailures < r.plan.Size-1 {
-		loop.Each(t, r.evidence.toProbe(r.group.Instances), call.FanOut, r.with.Checker.ObserveHealth)
-	}
+	r.probeOthers(t)
 	if r.group.Autoscaled() && len(r.queue.inFlight) == 0 {
 		r.with.Moves.NoticeAutoscaler(t)
 	}
 	err := r.with.Pools.Read(t, r.group.All())
 	r.evidence.at = t.Now()
 	return err
+}
+
+func (r *rollout) probeOthers(t *loop.Task) {
+	if r.plan.MinAvailable > 0 || r.plan.MaxFailures < r.plan.Size-1 {
+		loop.Each(t, r.evidence.toProbe(r.group.Instances), call.FanOut, r.with.Checker.ObserveHealth)
+	}
 }
 
 func (r *rollout) limits() limits {

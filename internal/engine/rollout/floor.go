@@ -14,11 +14,10 @@ import (
 
 // keepsFloor is the last check before a turn drains or stops anything. It halts the run if the instances that are to stay would fall short.
 func (r *rollout) keepsFloor(t *loop.Task, turn *update.Turn) error {
-	at := slices.IndexFunc(r.queue.inFlight, func(s *slot) bool { return s.turn == turn })
-	if at < 0 || r.queue.inFlight[at].admitted.standing == roster.Broken {
+	s := r.queue.slotOf(turn)
+	if s == nil || s.admitted.standing == roster.Broken {
 		return nil // A substitute and a broken instance serve nobody.
 	}
-	s := r.queue.inFlight[at]
 	s.endangers = nil
 	err := r.ownFloor(t, s)
 	s.checked = true

@@ -26,6 +26,10 @@ func (g turnGates) KeepsFloor(t *loop.Task, turn *update.Turn) error {
 	return g.rollout.keepsFloor(t, turn)
 }
 
+func (g turnGates) Deciding(t *loop.Task, turn *update.Turn) (decided func(passed bool)) {
+	return g.rollout.deciding(t, turn)
+}
+
 // AwaitLeave lets the other turns end before it gives up, since they may be why the gates are shut.
 func (g turnGates) AwaitLeave(t *loop.Task, at report.Place) error {
 	q := g.queue

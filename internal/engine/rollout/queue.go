@@ -20,6 +20,8 @@ type slot struct {
 	endangers []*instance.Instance
 	// checked says that the turn has passed the last check once, and has acted since.
 	checked bool
+	// deciding says that the turn has made its changes, and awaits a look that ends its watch if it passes.
+	deciding bool
 }
 
 func (s *slot) instance() *instance.Instance { return s.turn.Instance() }
@@ -51,6 +53,16 @@ type queue struct {
 
 func (q *queue) empty() bool {
 	return len(q.waiting)+len(q.inFlight)+len(q.returned)+len(q.closing) == 0
+}
+
+// slotOf is nil for a turn that is not in flight, such as a substitute's.
+func (q *queue) slotOf(turn *update.Turn) *slot {
+	for _, s := range q.inFlight {
+		if s.turn == turn {
+			return s
+		}
+	}
+	return nil
 }
 
 func (q *queue) hasCanary() bool {

@@ -95,6 +95,7 @@ type rollout struct {
 	queue    *queue
 	gates    *gates.Keeper
 	evidence evidence
+	early    earlyLook
 	order    order
 	// lastLook is shared by the turns that check the floor together.
 	lastLook loop.Shared
@@ -163,6 +164,7 @@ func (r *rollout) roll(t *loop.Task) {
 		r.with.Lease.Unreserve(t, r.group)
 	}
 	t.Until(func() bool { return len(q.inFlight)+len(q.closing) == 0 })
+	r.early.await(t)
 	r.resync(t)
 	r.bake(t)
 	r.with.History.Rolling(r.plan.Name, false)

@@ -87,6 +87,8 @@ type Group interface {
 	HasGates() bool
 	// KeepsFloor is the last check before the turn drains or stops anything.
 	KeepsFloor(*loop.Task, *Turn) error
+	// Deciding says that the turn has made its changes, and begins a look that ends its watch if it passes. The turn then says how that went.
+	Deciding(*loop.Task, *Turn) (decided func(passed bool))
 }
 
 // Turn is one instance's update.

@@ -1,6 +1,7 @@
 package update
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -30,7 +31,15 @@ func (u *Turn) awaitHealthy(t *loop.Task) error {
 	if len(i.Wanted.Jobs) == 0 {
 		return nil
 	}
-	startup, err := u.watch.run(t, u.with.Report, u.at, u.with.Lease, func() *report.Problem { return u.with.Checker.Look(t, i) })
+	startup, err := u.watch.run(t, u.with.Report, u.at, u.with.Lease, func(decides bool) *report.Problem {
+		if !decides || u.work.Machine != "" {
+			return u.with.Checker.Look(t, i)
+		}
+		decided := u.group.Deciding(t, u)
+		problem := u.with.Checker.Look(t, i)
+		decided(problem == nil)
+		return problem
+	})
 	i.Observed.ProbedAt = t.Now()
 	if err != nil {
 		return err
@@ -50,7 +59,7 @@ func (u *Turn) awaitHealthy(t *loop.Task) error {
 
 // run returns how long the instance took to become healthy for good.
 // The version is part of every look, so an old process that lingers cannot serve the soak.
-func (w Watch) run(t *loop.Task, reporter *report.Reporter, at report.Place, held interface{ Lost() bool }, look func() *report.Problem) (time.Duration, error) {
+func (w Watch) run(t *loop.Task, reporter *report.Reporter, at report.Place, held interface{ Lost() bool }, look func(decides bool) *report.Problem) (time.Duration, error) {
 	start := t.Now()
 	latest := start.Add(w.Max)
 	pace, announce := call.NewPoll(watchPoll), reporter.Polling(at, latest)
@@ -60,7 +69,9 @@ func (w Watch) run(t *loop.Task, reporter *report.Reporter, at report.Place, hel
 	relapsed := false
 	for !held.Lost() {
 		asked := t.Now()
-		if problem := look(); problem != nil {
+		due := cmp.Or(passAt, start.Add(max(asked.Sub(start)+w.Soak, w.Min)))
+		decides := !asked.Before(due)
+		if problem := look(decides); problem != nil {
 			if !passAt.IsZero() {
 				passAt, announce, relapsed = time.Time{}, reporter.Polling(at, latest), true
 			}
@@ -72,13 +83,12 @@ func (w Watch) run(t *loop.Task, reporter *report.Reporter, at report.Place, hel
 			continue
 		}
 		if passAt.IsZero() {
-			startup = asked.Sub(start)
-			passAt = start.Add(max(startup+w.Soak, w.Min))
-			if asked.Before(passAt) {
+			startup, passAt = asked.Sub(start), due
+			if !decides {
 				reporter.Waiting(at, run.PhaseWatch, passAt, "it to stay healthy")
 			}
 		}
-		if !asked.Before(passAt) {
+		if decides {
 			return startup, nil
 		}
 		t.Sleep(min(max(soakPoll, min(watchPoll, w.Soak/100)), passAt.Sub(t.Now())))

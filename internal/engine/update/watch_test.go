@@ -40,7 +40,17 @@ func TestWatch(t *testing.T) {
 			sign := func() byte { return c.health[min(int(task.Now().Sub(start)/s), len(c.health)-1)] }
 			problems := map[byte]*report.Problem{'-': {Phase: run.PhaseWatch, Message: "down"}, 'v': {Phase: run.PhaseLiveVersion, Message: "old"}}
 			held := lostWhen(func() bool { return sign() == '!' })
-			startup, err := c.watch.run(task, report.New(time.Now, strings.Clone), report.Place{}, held, func() *report.Problem { return problems[sign()] })
+			decided := false
+			startup, err := c.watch.run(task, report.New(time.Now, strings.Clone), report.Place{}, held, func(decides bool) *report.Problem {
+				if decided {
+					t.Errorf("%s: went on after a look that was to end it", name)
+				}
+				decided = decides && problems[sign()] == nil
+				return problems[sign()]
+			})
+			if decided != (err == nil) {
+				t.Errorf("%s: a deciding look passed: %t, but it ended with %v", name, decided, err)
+			}
 			if err != nil {
 				failure = err.Error()
 			}
