@@ -12,6 +12,7 @@ import (
 	"github.com/fleetplan/fleetplan/internal/driver/host"
 	"github.com/fleetplan/fleetplan/internal/driver/transport"
 	"github.com/fleetplan/fleetplan/internal/test/testbed"
+	"github.com/fleetplan/fleetplan/internal/shell"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
@@ -85,10 +86,10 @@ func timeouts(r *rig) {
 
 // A server other than OpenSSH's may hang up on the whole process group of a connection that ends.
 func hangUp(r *rig) {
-	// The watchdog ignores the signal only once it has begun to run.
-	r.holdTimeouts("touch watched; [ -s started ]")
-	step := run(`until [ -e watched ]; do sleep 0.05; done
-		set -- $(cat /proc/$PPID/stat); kill -HUP "-$5"; echo $$ >started; exec sleep 600`)
+	// The signal comes before the watchdog has done anything.
+	r.prelude += "\nreal_" + r.function("fp_watchdog") + "\nfp_watchdog() { until [ -s " + shell.Quote(r.dir) + "/started ]; do sleep 0.05; done; real_fp_watchdog; }"
+	r.connect()
+	step := run(`set -- $(cat /proc/$PPID/stat); kill -HUP "-$5"; echo $$ >started; exec sleep 600`)
 	step.Timeout = time.Second
 	apply := r.attempt(step)
 	_, _ = r.Apply(r.Context(), apply) // The connection is lost.

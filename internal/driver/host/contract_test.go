@@ -148,15 +148,21 @@ func (r *rig) connect() {
 	r.Host = host.New(connections.To(r.endpoint), r.dir, artifact.NewCache())
 }
 
+// function returns the prelude's definition of one.
+func (r *rig) function(name string) string {
+	r.Helper()
+	text := regexp.MustCompile(`(?ms)^` + name + `\(\) \{$.*?^\}$`).FindString(host.Prelude)
+	if text == "" {
+		r.Fatalf("the prelude has no %s", name)
+	}
+	return text
+}
+
 // holdTimeouts starts a command's timeout anew for as long as a script fails in dir. A slow machine then cannot
 // end the command before it has done what the test needs. The script runs each time that the watchdog reads the clock.
 func (r *rig) holdTimeouts(until string) {
 	r.Helper()
-	clock := regexp.MustCompile(`(?ms)^fp_clock\(\) \{$.*?^\}$`).FindString(host.Prelude)
-	if clock == "" {
-		r.Fatal("the prelude has no fp_clock")
-	}
-	r.prelude += "\nreal_" + clock + `
+	r.prelude += "\nreal_" + r.function("fp_clock") + `
 fp_clock() {
 	real_fp_clock
 	[ -z "$_pace" ] || (cd ` + shell.Quote(r.dir) + ` 2>/dev/null; ` + until + `) || _deadline=$((_now + _tick + _timeout))

@@ -140,7 +140,6 @@ fp_end_family() {
 fp_watchdog() {
 	exec >/dev/null
 	_nap='' _command='' _pace=100
-	trap '' HUP
 	trap '[ -z "$_nap" ] || { kill -KILL "$_nap"; wait; }; exit 0' TERM
 	while fp_clock; [ "$_now" -lt "$_deadline" ] || [ -z "$_command" ]; do
 		_left=$((_deadline - _now))
@@ -210,8 +209,11 @@ fp_run() {
 	[ -z "$_relay" ] || fp_end_relay
 	_result='no temporary folder can be written'
 	fp_scratch || return
+	# The watchdog must ignore a hang-up from its first instant, and the command must not.
+	trap '' HUP
 	fp_watchdog &
 	_watchdog=$!
+	trap : HUP
 	if [ -n "$_followed" ]; then
 		fp_relay &
 		_relay=$!
