@@ -76,6 +76,18 @@ func TestASwapThatWasKilledIsTakenBackWithoutCuttingRequests(t *testing.T) {
 	}
 }
 
+func TestASwapThatWasKilledGoesOnWithItsSubstitute(t *testing.T) {
+	withSwaps(t, "nginx", func(s *story) {
+		s.resize("small", "large")
+		first := s.command("1")
+		s.Leaving = func(*sim.Operator, *sim.Instance) { first.Kill() }
+		first.deploy().expect(executor.Interrupted).expectSaid("created machine")
+		s.Leaving = nil
+		s.deploy("1").expect(executor.Succeeded).expectSaid("goes on with an earlier run's machine")
+		s.expectOneMachine()
+	})
+}
+
 func TestASubstituteThatNeverAnsweredIsDropped(t *testing.T) {
 	for pool := range poolsByMachine {
 		t.Run(pool, func(t *testing.T) {

@@ -177,7 +177,11 @@ func (p *Provisioner) Create(t *loop.Task, i *instance.Instance, request driver.
 	if err != nil {
 		return nil, p.Report.Problem(at, run.PhaseMachine, "creating machine %s: %v", request.Machine.Name, err)
 	}
-	p.Report.Tell(at, run.Event{Type: run.MachineChanged, Phase: run.PhaseMachine, Message: "created machine " + machine.Name})
+	did := "created machine "
+	if earlier := i.Observed.Owned.Substitute; earlier != nil && earlier.Name == machine.Name {
+		did = "goes on with an earlier run's machine "
+	}
+	p.Report.Tell(at, run.Event{Type: run.MachineChanged, Phase: run.PhaseMachine, Message: did + machine.Name})
 	p.Machines.Created(i.Observed.Owned, &machine)
 	newcomer, err := p.Builder.Newcomer(i, &machine)
 	if err != nil {
