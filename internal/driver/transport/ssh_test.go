@@ -188,10 +188,13 @@ func TestContainersAreToldApart(t *testing.T) {
 
 	// Before Linux 5.14, fdinfo has no inode.
 	for _, box := range boxes {
-		box.WriteFile("/usr/local/bin/sh", "#!/bin/sh\nif [ \"$1\" = -c ]; then exec /bin/sh -c \"$(printf %s \"$2\" | sed s/ino:/none:/)\"; fi\nexec /bin/sh \"$@\"\n")
+		box.WriteFile("/usr/local/bin/sh", `#!/bin/sh
+[ "$1" != -c ] || set -- -c "$(printf %s "$2" | sed 's/ino:/none:/w /tmp/older')"
+exec /bin/sh "$@"`)
 		box.Run("chmod 755 /usr/local/bin/sh")
 	}
 	equal(t, system(boxes[1], false) == system(boxes[0], false), false)
+	equal(t, len(boxes[0].Lines("/tmp/older")), 1)
 }
 
 func TestLoginWithNoShell(t *testing.T) {

@@ -32,7 +32,7 @@ func (u *Turn) awaitHealthy(t *loop.Task) error {
 		return nil
 	}
 	startup, err := u.watch.run(t, u.with.Report, u.at, u.with.Lease, func(decides bool) *report.Problem {
-		if !decides || u.work.Machine != "" {
+		if !decides {
 			return u.with.Checker.Look(t, i)
 		}
 		decided := u.group.Deciding(t, u)
