@@ -11,8 +11,8 @@ import (
 	"github.com/fleetplan/fleetplan/internal/driver"
 	"github.com/fleetplan/fleetplan/internal/driver/host"
 	"github.com/fleetplan/fleetplan/internal/driver/transport"
-	"github.com/fleetplan/fleetplan/internal/test/testbed"
 	"github.com/fleetplan/fleetplan/internal/shell"
+	"github.com/fleetplan/fleetplan/internal/test/testbed"
 	"github.com/fleetplan/fleetplan/manifest"
 )
 
