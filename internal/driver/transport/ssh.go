@@ -129,8 +129,13 @@ func (l *link) startSession(first bool) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if first {
-		l.login = parseLogin(noise, answer)
+	if !first {
+		return s, nil
+	}
+	l.login = parseLogin(noise, answer)
+	if _, _, sudoRan := cutSudoNotice(noise); l.endpoint.Become && !sudoRan && !l.login.Root {
+		s.stop()
+		return nil, errors.New("become cannot run sudo, since the host starts a shell of its own in place of ssh's command; check ForceCommand and the login's start-up files")
 	}
 	return s, nil
 }

@@ -170,6 +170,12 @@ func TestLoginWhoseCommandIsReplacedByAShell(t *testing.T) {
 	equal(t, inExtraShell(t, conn, "greet you"), "hello you\n")
 }
 
+func TestBecomeIsNotDroppedInSilence(t *testing.T) {
+	_, endpoint := newBox(t, testbed.Options{User: "deploy", Sudo: true, SSHD: []string{"ForceCommand sh"}})
+	endpoint.Become = true
+	fails(t, loginError(t, endpoint), driver.ErrUnreachable, "become cannot run sudo", "ForceCommand")
+}
+
 func TestContainersAreToldApart(t *testing.T) {
 	network := testbed.NewFleet(t)
 	boxes := network.AddMany("box", 2, testbed.Options{User: "deploy", Sudo: true})
