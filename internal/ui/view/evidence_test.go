@@ -51,6 +51,7 @@ func TestAFailedAnalysisFitsATerminal(t *testing.T) {
 	p.failures([]executor.Failure{failure})
 	const want = `errors failed: 8.8% of requests bad, against 0.18% on the old version
 
+  From the instance that did worst:
     logs    GET / 500
             GET /cart 500
 

@@ -88,6 +88,7 @@ func (p *page) failures(failures []executor.Failure) {
 		}
 		// A verdict says more than its logs, so those come first and scroll off the screen.
 		if each.Evidence != nil && each.Logs != "" && i < maxDetailed {
+			p.line("  ", p.paint(dim, "From the instance that did worst:"))
 			p.field("logs", cleanLines(each.Logs))
 			p.line()
 			each.Logs = ""
