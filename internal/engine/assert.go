@@ -15,8 +15,13 @@ func (c *converger) assert(t *loop.Task) {
 	if e.control.RoundOver() || c.request.Deletes == pass.Everything {
 		return
 	}
-	instances := c.asserted()
-	if e.summary.changed && !c.observed {
+	c.finalCheck(t, e.summary.changed && !c.observed)
+}
+
+func (c *converger) finalCheck(t *loop.Task, look bool) {
+	e, instances := c.engine, c.asserted()
+	c.checked = true
+	if look {
 		if err := e.verifier.Observe(t, instances); err != nil {
 			e.report.Fail(err)
 			return

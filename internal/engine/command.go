@@ -86,7 +86,13 @@ func (e *engine) finish(t *loop.Task, end ending) {
 	if e.control.Begun() {
 		e.control.End(e.outcome(end.failure))
 	}
-	e.pauses.Resume(t, e.control.Outcome() == run.Succeeded)
+	succeeded := e.control.Outcome() == run.Succeeded
+	if e.pauses.Resume(t, succeeded) && succeeded && e.pass.checked {
+		// A resume is a change like any other, so exit 0 must not rest on what was seen before it.
+		if e.pass.finalCheck(t, true); !e.control.Flawless() {
+			e.control.End(e.outcome(""))
+		}
+	}
 	if e.control.Begun() && !e.lease.Lost() {
 		for _, i := range e.fleet.Managed {
 			e.record.Drains().Settle(i.ID, i.Ledger())

@@ -42,8 +42,8 @@ type converger struct {
 	plan *planner.Plan
 	// owed says, by ID, why instances need work that the pass's reviewed plan does not have.
 	owed map[string]string
-	// observed says that the last stage already has its evidence.
-	observed bool
+	// observed says that the last stage already has its evidence, and checked that it has been run.
+	observed, checked bool
 }
 
 // converge brings the fleet to the pass's target, under the lease. A dry run stops at the plan.

@@ -140,15 +140,15 @@ func (p *Pauses) knows(name string) bool {
 	return slices.ContainsFunc(p.known, func(each *pause) bool { return each.spec.Name == name })
 }
 
-// Resume follows the run however it went. What fails here only warns, and stays owed.
-func (p *Pauses) Resume(t *loop.Task, succeeded bool) {
+// Resume follows the run however it went. What fails here only warns, and stays owed. It says whether it asked anything.
+func (p *Pauses) Resume(t *loop.Task, succeeded bool) (asked bool) {
 	for _, each := range p.known {
 		if each.stopRenewing != nil {
 			each.stopRenewing(t)
 		}
 	}
 	if len(p.known) == 0 || p.Calls.Lease.Lost() {
-		return
+		return false
 	}
 	resumed := map[*pause]bool{}
 	for _, each := range p.known {
@@ -170,6 +170,7 @@ func (p *Pauses) Resume(t *loop.Task, succeeded bool) {
 	if err := p.Record.Commit(t); err != nil {
 		p.Report.Warn(report.Place{}, "the resumes were not recorded, so the next run repeats them: %v", err)
 	}
+	return true
 }
 
 func (p *Pauses) followUp(t *loop.Task, each *pause) {
