@@ -8,6 +8,7 @@ import (
 	"github.com/fleetplan/fleetplan/executor"
 	"github.com/fleetplan/fleetplan/internal/driver"
 	"github.com/fleetplan/fleetplan/internal/driver/sim"
+	"github.com/fleetplan/fleetplan/manifest"
 )
 
 // quickShop has nothing between a watch that may pass at once and the next batch.
@@ -21,11 +22,16 @@ func (s *story) afterRestartOf(name string, do func()) {
 	}
 }
 
+// useHealthChecks makes a look take so many round trips.
+func (s *story) useHealthChecks(n int) {
+	s.text = strings.Replace(s.shop.yaml(), "health: [", "health: ["+strings.Repeat(`{tcp: "127.0.0.1:80"}, `, n-1), 1)
+}
+
 func TestTheLookAtTheOthersSharesTheWatchsRoundTrips(t *testing.T) {
 	simulate(t, quickShop, func(s *story) {
 		const checks = 10
 		s.Durations.Start = 0
-		s.text = strings.Replace(s.shop.yaml(), "health: [", "health: ["+strings.Repeat(`{tcp: "127.0.0.1:80"}, `, checks-1), 1)
+		s.useHealthChecks(checks)
 		s.deploy("2").expect(executor.Succeeded)
 
 		var restartedAt, gap time.Duration
@@ -45,13 +51,48 @@ func TestTheLookAtTheOthersSharesTheWatchsRoundTrips(t *testing.T) {
 func TestWhatABatchBreaksStopsTheNext(t *testing.T) {
 	for name, c := range map[string]struct{ start, breaksAfter time.Duration }{
 		"by its last step":           {0, 0},
-		"while it is still starting": {time.Second, 900 * time.Millisecond},
+		"while it is still starting": {100 * time.Millisecond, 90 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, quickShop, func(s *story) {
 				s.Durations.Start = c.start
 				s.afterRestartOf("web03", func() { s.After(c.breaksAfter, s.instance("web01").Crash) })
-				s.deploy("2").expect(executor.RolloutFailed).expectBatches(1, 2).expectSaid("others are broken: web01")
+				run := s.deploy("2").expect(executor.RolloutFailed).expectBatches(1, 2)
+				run.expectSaid("others are broken: web01")
+				run.expectSaid("counts as out: unhealthy")
+			})
+		})
+	}
+}
+
+func TestAnAnswerFromBeforeASlowLookDoesNotStand(t *testing.T) {
+	simulate(t, quickShop, func(s *story) {
+		s.Durations.Start = 0
+		s.useHealthChecks(20) // The others are asked the one that they were deployed with.
+		s.afterRestartOf("web01", func() { s.After(10*s.Durations.Request, s.instance("web05").Crash) })
+		s.Leaving = func(_ *sim.Operator, i *sim.Instance) {
+			if i.Name == "web02" && !s.instance("web05").Healthy() {
+				t.Error("web02 left while web05 was broken")
+			}
+		}
+		s.deploy("2").expect(executor.Succeeded)
+	})
+}
+
+func TestWhatAResumeBreaksIsSeen(t *testing.T) {
+	for scope, batches := range map[string][]int{"instance": {1}, "rollout": {1, 2, 2}} {
+		t.Run(scope, func(t *testing.T) {
+			paused := quickShop
+			paused.group = "pauses: [{name: alerts, scope: " + scope + ", run_on: lb, pause: {run: pause}, resume: {run: resume}}],"
+			simulate(t, paused, func(s *story) {
+				s.Durations.Start = 0
+				s.Asked = func(_ string, check manifest.Check) bool {
+					if check.Run.Shell == "resume" {
+						s.instance("web01").Crash()
+					}
+					return true
+				}
+				s.deploy("2").expect(executor.RolloutFailed).expectBatches(batches...).expectSaid("no answer")
 			})
 		})
 	}

@@ -146,7 +146,7 @@ func (e *engine) newPass(request pass.Pass) *converger {
 		engine: e, request: request, survey: surveyor, provisioner: provisioner, updater: updater,
 		hooks: hooks.Hooks{Fleet: e.fleet, Record: e.record.Hooks(), Commands: runner, Calls: e.calls, Control: e.control},
 		roller: &rollout.Roller{
-			Fleet: e.fleet, Updater: updater, Baker: baker, Pools: e.pools, Checker: e.checker, Moves: provisioner, History: e.history,
+			Fleet: e.fleet, Updater: updater, Baker: baker, Pools: e.pools, Checker: e.checker, Verifier: e.verifier, Moves: provisioner, History: e.history,
 			Drains: e.record.Drains(), Clusters: e.record.Clusters(), Accounts: &rollout.Accounts{}, Pace: e.pace,
 			Lease: e.lease, Control: e.control, Report: e.report,
 		},

@@ -26,6 +26,9 @@ func (p *Pauses) RunOn(i *instance.Instance) bool {
 	return slices.ContainsFunc(p.ofTurns(i.Group()), func(spec manifest.Pause) bool { return spec.RunOn == manifest.OnInstance })
 }
 
+// Follow says that a resume may come after the instance's watch.
+func (p *Pauses) Follow(i *instance.Instance) bool { return len(p.ofTurns(i.Group())) > 0 }
+
 func (p *Pauses) about(i *instance.Instance, spec manifest.Pause) *pause {
 	spec.TTL = cmp.Or(p.TTL, spec.TTL)
 	return &pause{spec: spec, group: p.Fleet.Group(i.Group().Name), about: i}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetplan/fleetplan/internal/engine/call"
+	"github.com/fleetplan/fleetplan/internal/engine/instance"
 	"github.com/fleetplan/fleetplan/internal/engine/update"
 	"github.com/fleetplan/fleetplan/internal/loop"
 )
@@ -31,16 +33,27 @@ func (r *rollout) followsAtOnce(next []*slot) bool {
 	return len(next) > 0 && !r.pass.Pacing.Supervised() && !slices.ContainsFunc(next, func(s *slot) bool { return s.turn.Prepares() })
 }
 
+// earlyLead is how long before its batch's end an answer of an early look may have come.
+const earlyLead = 150 * time.Millisecond
+
 // earlyLook is a look at the others that shares its round trips with the look that ends a batch's watch. It comes after all of the batch's changes.
 type earlyLook struct {
 	// ended is what the queue will have counted once that batch has ended.
 	ended int
-	at    time.Time
+	// seen are the others that it asks, and the turns in flight, whose health is what their watch sees.
+	seen []*instance.Instance
 	// outdated says that some watch went on after all.
 	running, outdated bool
 }
 
 func (e *earlyLook) await(t *loop.Task) { t.Until(func() bool { return !e.running }) }
+
+// stands says that it found nothing wrong, and is as good as one made now.
+func (e *earlyLook) stands(now time.Time, ended int) bool {
+	return e.ended == ended && !e.outdated && !slices.ContainsFunc(e.seen, func(i *instance.Instance) bool {
+		return i.Failing() || now.Sub(i.Observed.ProbedAt) > earlyLead
+	})
+}
 
 // deciding starts the batch's one early look, once every turn in flight is deciding.
 func (r *rollout) deciding(t *loop.Task, turn *update.Turn) (decided func(passed bool)) {
@@ -51,10 +64,11 @@ func (r *rollout) deciding(t *loop.Task, turn *update.Turn) (decided func(passed
 	s.deciding = true
 	ended := q.ended + len(q.inFlight)
 	if r.early.ended != ended && !slices.ContainsFunc(q.inFlight, func(s *slot) bool { return !s.deciding }) {
-		r.early = earlyLook{ended: ended, running: true}
+		others := r.othersToProbe()
+		r.early = earlyLook{ended: ended, seen: slices.Concat(others, instancesOf(q.inFlight)), running: true}
 		t.Go(func(t *loop.Task) {
-			r.probeOthers(t)
-			r.early.at, r.early.running = t.Now(), false
+			loop.Each(t, others, call.FanOut, r.with.Checker.ObserveHealth)
+			r.early.running = false
 		})
 	}
 	return func(passed bool) { s.deciding, r.early.outdated = false, r.early.outdated || !passed }
@@ -65,11 +79,11 @@ func (r *rollout) endsWithWatch() bool {
 	return len(r.queue.waiting) > 0 && !r.queue.slides && len(r.group.Spec.Pools) == 0 && !r.gates.Any() && !r.group.Autoscaled()
 }
 
-// lookAfterBatch goes by the early look, if that stands. The batch's own health is what its watch saw.
+// lookAfterBatch goes by the early look, if that stands.
 func (r *rollout) lookAfterBatch(t *loop.Task) {
 	r.early.await(t)
-	if r.early.ended == r.queue.ended && !r.early.outdated {
-		r.evidence.at, r.evidence.ended = r.early.at, r.early.ended
+	if r.early.stands(t.Now(), r.queue.ended) {
+		r.evidence.at, r.evidence.ended = t.Now(), r.queue.ended
 	}
 	r.look(t)
 }

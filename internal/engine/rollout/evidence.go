@@ -9,6 +9,7 @@ import (
 	"github.com/fleetplan/fleetplan/internal/engine/instance"
 	"github.com/fleetplan/fleetplan/internal/engine/lease"
 	"github.com/fleetplan/fleetplan/internal/loop"
+	"github.com/fleetplan/fleetplan/internal/roster"
 )
 
 const (
@@ -66,7 +67,7 @@ func (r *rollout) look(t *loop.Task) {
 func (r *rollout) observe(t *loop.Task) error {
 	r.evidence.ended = r.queue.ended
 	r.with.Report.Waiting(r.group.Place(), run.PhaseCapacity, t.Now().Add(call.SettleWindow), "the health of the other instances")
-	r.probeOthers(t)
+	loop.Each(t, r.othersToProbe(), call.FanOut, r.with.Checker.ObserveHealth)
 	if r.group.Autoscaled() && len(r.queue.inFlight) == 0 {
 		r.with.Moves.NoticeAutoscaler(t)
 	}
@@ -75,10 +76,12 @@ func (r *rollout) observe(t *loop.Task) error {
 	return err
 }
 
-func (r *rollout) probeOthers(t *loop.Task) {
+// othersToProbe are none if no answer could stop a turn.
+func (r *rollout) othersToProbe() []*instance.Instance {
 	if r.plan.MinAvailable > 0 || r.plan.MaxFailures < r.plan.Size-1 {
-		loop.Each(t, r.evidence.toProbe(r.group.Instances), call.FanOut, r.with.Checker.ObserveHealth)
+		return r.evidence.toProbe(r.group.Instances)
 	}
+	return nil
 }
 
 func (r *rollout) limits() limits {
@@ -95,6 +98,18 @@ func (r *rollout) members(g *instance.Group) (members []member) {
 		}
 	}
 	return members
+}
+
+// explainBroken says what was seen of the first few that are out, unless their failure has been reported.
+func (r *rollout) explainBroken() {
+	const most = 3
+	told := 0
+	for _, i := range r.group.Instances {
+		if why := r.with.Verifier.Trouble(i); why != "" && told < most && !i.Result().Disrupted && r.with.Pools.Standing(i) == roster.Broken {
+			r.with.Report.Warn(i.Place(), "counts as out: %s", why)
+			told++
+		}
+	}
 }
 
 func (r *rollout) capacityHint() string {
@@ -135,6 +150,7 @@ func (r *rollout) withinCapacity(t *loop.Task, slots []*slot) (allowed []*slot) 
 		r.with.Report.Waiting(r.group.Place(), run.PhaseCapacity, deadline, "another group's turn on %s to end", busy.name)
 		t.UntilOr(deadline, func() bool { return !r.with.busyHosts[busy.host] }) // That turn has deadlines of its own.
 	case halt:
+		r.explainBroken()
 		r.with.Control.Abort(r.with.Report.Problem(r.group.Place(), run.PhaseCapacity, "%s", decision.why).
 			WithHint("%s", r.capacityHint()))
 	}

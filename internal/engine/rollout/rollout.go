@@ -43,6 +43,11 @@ type Checker interface {
 	ObserveLast(*loop.Task, *instance.Instance)
 }
 
+// Verifier says what is wrong with an instance, if anything.
+type Verifier interface {
+	Trouble(*instance.Instance) string
+}
+
 // Moves end the round when machines have come or gone.
 type Moves interface {
 	NoticeMove(group string)
@@ -68,6 +73,7 @@ type Roller struct {
 	Baker    *bake.Baker
 	Pools    Pools
 	Checker  Checker
+	Verifier Verifier
 	Moves    Moves
 	History  History
 	Drains   record.Drains

@@ -50,6 +50,7 @@ type Checker interface {
 type Pauses interface {
 	Around(t *loop.Task, i *instance.Instance, wanted bool, work func(*loop.Task) error) error
 	RunOn(*instance.Instance) bool
+	Follow(*instance.Instance) bool
 }
 
 // Reader reads a new machine.

@@ -32,7 +32,7 @@ func (u *Turn) awaitHealthy(t *loop.Task) error {
 		return nil
 	}
 	startup, err := u.watch.run(t, u.with.Report, u.at, u.with.Lease, func(decides bool) *report.Problem {
-		if !decides {
+		if !decides || u.with.Pauses.Follow(i) {
 			return u.with.Checker.Look(t, i)
 		}
 		decided := u.group.Deciding(t, u)
