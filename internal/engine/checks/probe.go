@@ -47,7 +47,12 @@ type Answer struct {
 }
 
 // Line has the question and the answer.
-func (a Answer) Line() string { return report.FirstLine(a.Asked) + ": " + report.FirstLine(a.Said) }
+func (a Answer) Line() string {
+	if a.Unheard {
+		return report.FirstLine(a.Said)
+	}
+	return report.FirstLine(a.Asked) + ": " + report.FirstLine(a.Said)
+}
 
 // Explains adds the answer to the problem that it caused.
 func (a Answer) Explains(problem *report.Problem) *report.Problem {
