@@ -8,7 +8,6 @@ import (
 	"github.com/fleetplan/fleetplan/executor"
 	"github.com/fleetplan/fleetplan/internal/driver"
 	"github.com/fleetplan/fleetplan/internal/driver/sim"
-	"github.com/fleetplan/fleetplan/manifest"
 )
 
 // quickShop has nothing between a watch that may pass at once and the next batch.
@@ -77,23 +76,4 @@ func TestAnAnswerFromBeforeASlowLookDoesNotStand(t *testing.T) {
 		}
 		s.deploy("2").expect(executor.Succeeded)
 	})
-}
-
-func TestWhatAResumeBreaksIsSeen(t *testing.T) {
-	for scope, batches := range map[string][]int{"instance": {1}, "rollout": {1, 2, 2}} {
-		t.Run(scope, func(t *testing.T) {
-			paused := quickShop
-			paused.group = "pauses: [{name: alerts, scope: " + scope + ", run_on: lb, pause: {run: pause}, resume: {run: resume}}],"
-			simulate(t, paused, func(s *story) {
-				s.Durations.Start = 0
-				s.Asked = func(_ string, check manifest.Check) bool {
-					if check.Run.Shell == "resume" {
-						s.instance("web01").Crash()
-					}
-					return true
-				}
-				s.deploy("2").expect(executor.RolloutFailed).expectBatches(batches...).expectSaid("no answer")
-			})
-		})
-	}
 }

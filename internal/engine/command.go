@@ -86,13 +86,7 @@ func (e *engine) finish(t *loop.Task, end ending) {
 	if e.control.Begun() {
 		e.control.End(e.outcome(end.failure))
 	}
-	succeeded := e.control.Outcome() == run.Succeeded
-	if e.pauses.Resume(t, succeeded) && succeeded && e.pass.checked {
-		// A resume is a change like any other, so exit 0 must not rest on what was seen before it.
-		if e.pass.finalCheck(t, true); !e.control.Flawless() {
-			e.control.End(e.outcome(""))
-		}
-	}
+	e.pauses.Resume(t, e.stillSucceeds)
 	if e.control.Begun() && !e.lease.Lost() {
 		for _, i := range e.fleet.Managed {
 			e.record.Drains().Settle(i.ID, i.Ledger())
@@ -110,6 +104,16 @@ func (e *engine) finish(t *loop.Task, end ending) {
 		}
 	}
 	e.history.Close(t)
+}
+
+// stillSucceeds repeats the final check of a run that has succeeded so far, and fails the run if that does.
+func (e *engine) stillSucceeds(t *loop.Task) bool {
+	if e.control.Outcome() == run.Succeeded && e.pass.checked {
+		if e.pass.finalCheck(t, true); !e.control.Flawless() {
+			e.control.End(run.RolloutFailed, e.whyFailed()+" after the pauses were resumed")
+		}
+	}
+	return e.control.Outcome() == run.Succeeded
 }
 
 func (e *engine) outcome(failure string) (run.Outcome, string) {

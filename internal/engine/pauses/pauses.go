@@ -140,15 +140,16 @@ func (p *Pauses) knows(name string) bool {
 	return slices.ContainsFunc(p.known, func(each *pause) bool { return each.spec.Name == name })
 }
 
-// Resume follows the run however it went. What fails here only warns, and stays owed. It says whether it asked anything.
-func (p *Pauses) Resume(t *loop.Task, succeeded bool) (asked bool) {
+// Resume follows the run however it went. What fails here only warns, and stays owed.
+// stillSucceeds is asked after the resumes, and after any follow-up, since those may break what the final check saw.
+func (p *Pauses) Resume(t *loop.Task, stillSucceeds func(*loop.Task) bool) {
 	for _, each := range p.known {
 		if each.stopRenewing != nil {
 			each.stopRenewing(t)
 		}
 	}
 	if len(p.known) == 0 || p.Calls.Lease.Lost() {
-		return false
+		return
 	}
 	resumed := map[*pause]bool{}
 	for _, each := range p.known {
@@ -157,9 +158,11 @@ func (p *Pauses) Resume(t *loop.Task, succeeded bool) (asked bool) {
 			p.Report.Tell(report.Place{}, run.Event{Type: run.Resumed, Phase: run.PhasePause, Message: "resumed " + each.spec.Name})
 		}
 	}
+	succeeded, followed := stillSucceeds(t), false
 	for _, each := range p.known {
 		if each.spec.Then != nil && succeeded && p.Record.OwesThen(each.spec.Name) {
 			p.followUp(t, each)
+			followed = true
 		}
 		if resumed[each] {
 			p.Record.End(each.spec.Name)
@@ -170,7 +173,9 @@ func (p *Pauses) Resume(t *loop.Task, succeeded bool) (asked bool) {
 	if err := p.Record.Commit(t); err != nil {
 		p.Report.Warn(report.Place{}, "the resumes were not recorded, so the next run repeats them: %v", err)
 	}
-	return true
+	if followed {
+		stillSucceeds(t)
+	}
 }
 
 func (p *Pauses) followUp(t *loop.Task, each *pause) {
