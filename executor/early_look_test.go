@@ -77,3 +77,27 @@ func TestAnAnswerFromBeforeASlowLookDoesNotStand(t *testing.T) {
 		s.deploy("2").expect(executor.Succeeded)
 	})
 }
+
+func TestALargeGroupIsLookedAtOnceBetweenBatches(t *testing.T) {
+	large := quickShop
+	large.hosts = `"web[01:90]"`
+	simulate(t, large, func(s *story) {
+		s.Durations.Start = 0
+		s.useHealthChecks(20)
+		s.deploy("2").expect(executor.Succeeded)
+
+		var between bool
+		s.afterRestartOf("web03", func() { between = true })
+		s.Stepping = func(_ *sim.Operator, i *sim.Instance, _ driver.Apply) { between = between && i.Name != "web04" }
+		run, asked := s.command("3"), 0
+		run.Answered = func(host string, _ any, _ error) {
+			if between && host == "web90" {
+				asked++
+			}
+		}
+		run.deploy().expect(executor.Succeeded)
+		if asked != 20 {
+			t.Errorf("web90 was asked %d times between two batches, and has 20 checks", asked)
+		}
+	})
+}

@@ -58,7 +58,7 @@ func (e *earlyLook) stands(now time.Time, ended int) bool {
 // deciding starts the batch's one early look, once every turn in flight is deciding.
 func (r *rollout) deciding(t *loop.Task, turn *update.Turn) (decided func(passed bool)) {
 	q, s := r.queue, r.queue.slotOf(turn)
-	if s == nil || !r.endsWithWatch() {
+	if s == nil || !r.endsWithWatch() || !r.asksOthersAtOnce() {
 		return func(bool) {}
 	}
 	s.deciding = true
@@ -77,6 +77,11 @@ func (r *rollout) deciding(t *loop.Task, turn *update.Turn) (decided func(passed
 // endsWithWatch says that a batch follows, and that neither a pool, a gate nor a provider has a say in between.
 func (r *rollout) endsWithWatch() bool {
 	return len(r.queue.waiting) > 0 && !r.queue.slides && len(r.group.Spec.Pools) == 0 && !r.gates.Any() && !r.group.Autoscaled()
+}
+
+// asksOthersAtOnce says that no answer waits for another. If some did, the first would be stale, and all would be asked twice.
+func (r *rollout) asksOthersAtOnce() bool {
+	return len(r.group.Instances)-len(r.queue.inFlight) <= call.FanOut
 }
 
 // lookAfterBatch goes by the early look, if that stands.
