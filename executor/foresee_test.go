@@ -52,3 +52,12 @@ func TestRepeatedStopsGoOnAlongTheRamp(t *testing.T) {
 		}
 	})
 }
+
+func TestARefusalForCapacitySaysWhyAnInstanceIsOut(t *testing.T) {
+	simulate(t, shop{hosts: "web1, web2, web3", update: "min_available: 2"}, func(s *story) {
+		s.instance("web3").Crash()
+		run := s.command("2")
+		run.opts.Exclude = []string{"web3"}
+		run.deploy().expect(executor.Refused).expectSaid("counts as out: the live version cannot be read")
+	})
+}
