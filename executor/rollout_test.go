@@ -2,6 +2,7 @@ package executor_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,6 +113,32 @@ func TestACrashAfterTheWatchStopsLaterBatches(t *testing.T) {
 		s.misbehave(sim.Behaviour{CrashAfter: 12 * time.Second}, "web01")
 		s.deploy("2").expect(executor.RolloutFailed).expectSaid("others are broken: web01")
 		s.expectNames("restarted", restarted, "web01 web02 web03")
+	})
+}
+
+func TestAnOutageThatLaterTurnsMendIsToldOnce(t *testing.T) {
+	simulate(t, shop{noPool: true}, func(s *story) {
+		s.afterRestartOf("web01", func() {
+			for _, name := range []string{"web06", "web07", "web08", "web09", "web10"} {
+				s.instance(name).Crash()
+			}
+		})
+		run := s.deploy("2").expect(executor.Succeeded)
+		run.expectSaid("next in line: web06, web07, web08, web09, web10 (web06: unhealthy")
+		if times := strings.Count(run.log(), "broken since the run began"); times != 1 {
+			t.Errorf("it was told %d times", times)
+		}
+	})
+}
+
+func TestOneThatWasBrokenBeforeTheRunIsNoNews(t *testing.T) {
+	simulate(t, shop{noPool: true}, func(s *story) {
+		for _, name := range []string{"web03", "web06", "web07", "web08", "web09"} {
+			s.instance(name).Crash()
+		}
+		if said := s.deploy("2").expect(executor.Succeeded).log(); strings.Contains(said, "broken since the run began") {
+			t.Error(said)
+		}
 	})
 }
 

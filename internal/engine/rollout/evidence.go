@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/fleetplan/fleetplan/internal/engine/call"
 	"github.com/fleetplan/fleetplan/internal/engine/instance"
 	"github.com/fleetplan/fleetplan/internal/engine/lease"
+	"github.com/fleetplan/fleetplan/internal/engine/report"
 	"github.com/fleetplan/fleetplan/internal/loop"
 	"github.com/fleetplan/fleetplan/internal/roster"
 )
@@ -112,8 +114,21 @@ func (r *rollout) explainBroken() {
 	}
 }
 
+// warnOfBreakage names those that broke while they waited. Their turns may mend them, and nothing else would tell of the outage.
+func (r *rollout) warnOfBreakage(broken []*instance.Instance) {
+	if len(broken) == 0 {
+		return
+	}
+	var names []string
+	for _, i := range broken {
+		names = append(names, i.Name)
+	}
+	why := cmp.Or(r.with.Verifier.Trouble(broken[0]), "it is not in service")
+	r.with.Report.Warn(r.group.Place(), "broken since the run began, and so next in line: %s (%s: %s)", report.List(names), names[0], why)
+}
+
 func (r *rollout) capacityHint() string {
-	hint := "repair them, or leave out a dead host with --exclude; an excluded one still counts against min_available"
+	hint := "repair them; --exclude takes a dead host off the count for max_failures, but for min_available you must lower the floor"
 	for _, i := range r.group.Instances {
 		if i.Wanted.Parked {
 			return i.Name + " is in maintenance, which counts against min_available until its undrain; if others are out, " + hint

@@ -105,9 +105,10 @@ func (r *rollout) yield(t *loop.Task, shut *gates.Shut) bool {
 }
 
 // repairsFirst leaves for last those whose substitutes serve, since their turns may need the room that the others make.
-func (r *rollout) repairsFirst() {
-	r.queue.repairsFirst(r.broken)
+func (r *rollout) repairsFirst() (newly []*slot) {
+	newly = r.queue.repairsFirst(r.broken)
 	r.queue.repairsFirst(func(s *slot) bool { return r.broken(s) && !r.with.Pools.SubstituteServes(s.instance()) })
+	return newly
 }
 
 // mayGoInPlaceOf keeps to the other rules of order: repairs first, roles and the leader last, and the floor.

@@ -140,10 +140,10 @@ func (q *queue) awaitEnd(t *loop.Task) {
 	t.Until(func() bool { return q.ended != ended })
 }
 
-// repairsFirst moves instances that have broken since the plan was made to the head.
-func (q *queue) repairsFirst(broken func(*slot) bool) {
+// repairsFirst moves the broken to the head. It returns those that have broken since the plan was made, each only once.
+func (q *queue) repairsFirst(broken func(*slot) bool) (newly []*slot) {
 	if len(q.waiting) == 0 {
-		return
+		return nil
 	}
 	head := *q.waiting[0]
 	var repairs, others []*slot
@@ -152,6 +152,9 @@ func (q *queue) repairsFirst(broken func(*slot) bool) {
 			others = append(others, s)
 			continue
 		}
+		if !s.batch.Repair {
+			newly = append(newly, s)
+		}
 		if !s.batch.Repair || len(others) > 0 {
 			s.batch, s.number = head.batch, head.number
 			s.batch.Repair, s.batch.Zone = true, ""
@@ -159,6 +162,7 @@ func (q *queue) repairsFirst(broken func(*slot) bool) {
 		repairs = append(repairs, s)
 	}
 	q.waiting = slices.Concat(repairs, others)
+	return newly
 }
 
 // putLast lets the named instance change places with those behind it that are otherwise its equals.

@@ -214,7 +214,7 @@ func (r *rollout) prepare(t *loop.Task) []*slot {
 	if r.over() {
 		return nil
 	}
-	r.repairsFirst()
+	r.warnOfBreakage(instancesOf(r.repairsFirst()))
 	slots := r.queue.candidates()
 	if len(r.queue.returned) > 0 && !r.forming() {
 		slots = slices.DeleteFunc(slots, func(s *slot) bool { return !r.broken(s) })
