@@ -31,7 +31,11 @@ func TestWhatAResumeBreaksIsSeen(t *testing.T) {
 					}
 					return true
 				}
-				s.deploy("2").expect(executor.RolloutFailed).expectBatches(c.batches...).expectSaid("no answer")
+				run := s.deploy("2").expect(executor.RolloutFailed).expectBatches(c.batches...)
+				run.expectSaid("no answer")
+				if c.keys == followed && !c.rebalances {
+					run.expectSaid("the then of alerts did not run")
+				}
 				if slices.Contains(asked, "rebalance") != c.rebalances {
 					t.Errorf("asked %q", asked)
 				}

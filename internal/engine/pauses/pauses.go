@@ -160,9 +160,12 @@ func (p *Pauses) Resume(t *loop.Task, stillSucceeds func(*loop.Task) bool) {
 	}
 	succeeded, followed := stillSucceeds(t), false
 	for _, each := range p.known {
-		if each.spec.Then != nil && succeeded && p.Record.OwesThen(each.spec.Name) {
+		switch owed := each.spec.Then != nil && p.Record.OwesThen(each.spec.Name); {
+		case owed && succeeded:
 			p.followUp(t, each)
 			followed = true
+		case owed:
+			p.Report.Warn(report.Place{}, "the then of %s did not run, and will not until a run that pauses it succeeds", each.spec.Name)
 		}
 		if resumed[each] {
 			p.Record.End(each.spec.Name)
