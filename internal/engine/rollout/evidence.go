@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -9,9 +8,7 @@ import (
 	"github.com/fleetplan/fleetplan/internal/engine/call"
 	"github.com/fleetplan/fleetplan/internal/engine/instance"
 	"github.com/fleetplan/fleetplan/internal/engine/lease"
-	"github.com/fleetplan/fleetplan/internal/engine/report"
 	"github.com/fleetplan/fleetplan/internal/loop"
-	"github.com/fleetplan/fleetplan/internal/roster"
 )
 
 const (
@@ -102,41 +99,6 @@ func (r *rollout) members(g *instance.Group) (members []member) {
 	return members
 }
 
-// explainBroken says what was seen of the first few that are out, unless their failure has been reported.
-func (r *rollout) explainBroken() {
-	const most = 3
-	told := 0
-	for _, i := range r.group.Instances {
-		if why := r.with.Verifier.Trouble(i); why != "" && told < most && !i.Result().Disrupted && r.with.Pools.Standing(i) == roster.Broken {
-			r.with.Report.Warn(i.Place(), "counts as out: %s", why)
-			told++
-		}
-	}
-}
-
-// warnOfBreakage names those that broke while they waited. Their turns may mend them, and nothing else would tell of the outage.
-func (r *rollout) warnOfBreakage(broken []*instance.Instance) {
-	if len(broken) == 0 {
-		return
-	}
-	var names []string
-	for _, i := range broken {
-		names = append(names, i.Name)
-	}
-	why := cmp.Or(r.with.Verifier.Trouble(broken[0]), "it is not in service")
-	r.with.Report.Warn(r.group.Place(), "broken since the run began, and so next in line: %s (%s: %s)", report.List(names), names[0], why)
-}
-
-func (r *rollout) capacityHint() string {
-	hint := "repair them; --exclude takes a dead host off the count for max_failures, but for min_available you must lower the floor"
-	for _, i := range r.group.Instances {
-		if i.Wanted.Parked {
-			return i.Name + " is in maintenance, which counts against min_available until its undrain; if others are out, " + hint
-		}
-	}
-	return hint
-}
-
 // decide judges the turns by the latest evidence.
 func (r *rollout) decide(slots []*slot) (queued []candidate, decision admission) {
 	for _, s := range slots {
@@ -165,9 +127,7 @@ func (r *rollout) withinCapacity(t *loop.Task, slots []*slot) (allowed []*slot) 
 		r.with.Report.Waiting(r.group.Place(), run.PhaseCapacity, deadline, "another group's turn on %s to end", busy.name)
 		t.UntilOr(deadline, func() bool { return !r.with.busyHosts[busy.host] }) // That turn has deadlines of its own.
 	case halt:
-		r.explainBroken()
-		r.with.Control.Abort(r.with.Report.Problem(r.group.Place(), run.PhaseCapacity, "%s", decision.why).
-			WithHint("%s", r.capacityHint()))
+		r.with.Control.Abort(r.tooFewServe(run.PhaseCapacity, decision.why))
 	}
 	return allowed
 }

@@ -46,8 +46,7 @@ func (r *rollout) foresee(t *loop.Task, earlierWork bool) error {
 	slots := r.queue.candidates()
 	_, decision := r.decide(slots)
 	if decision.verdict == halt {
-		r.explainBroken()
-		return r.with.Report.Problem(r.group.Place(), run.PhasePreflight, "%s", decision.why).WithHint("%s", r.capacityHint())
+		return r.tooFewServe(run.PhasePreflight, decision.why)
 	}
 	// A gate may be a command, which a dry run does not start.
 	if decision.verdict != launch || !r.gates.Any() || r.pass.DryRun {
