@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fleetplan/fleetplan/internal/diag"
+	"github.com/fleetplan/fleetplan/internal/test/need"
 )
 
 func TestSectionsOverrideFieldByField(t *testing.T) {
@@ -185,6 +186,7 @@ func TestReleases(t *testing.T) {
 }
 
 func TestReleaseFromGit(t *testing.T) {
+	need.Programs(t, "git")
 	inFolder(t, strings.Replace(withRelease("properties: {db: {host: a}}", releasedJob), "path: r", "url: git+r, version: v1", 1))
 	git := exec.Command("sh", "-ec", "cd r; git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a; git tag v1; git rev-parse HEAD")
 	git.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}

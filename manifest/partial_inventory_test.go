@@ -1,16 +1,14 @@
 package manifest
 
 import (
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/fleetplan/fleetplan/internal/test/need"
 )
 
 func TestAnInventoryThatAnsibleReadsInPartIsRefused(t *testing.T) {
-	if _, err := exec.LookPath("ansible-inventory"); err != nil && os.Getenv("CI") == "" {
-		t.Skip(err)
-	}
+	need.Programs(t, "ansible-inventory")
 	inFolder(t, `
 name: shop
 instance_groups: [{name: web, inventory: {run: ansible-inventory -i sources --list}}]

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fleetplan/fleetplan/executor"
+	"github.com/fleetplan/fleetplan/internal/test/need"
 	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/project"
 )
@@ -22,6 +23,7 @@ func must[T any](value T, err error) T {
 
 func shell(t testing.TB, dir, script string) {
 	t.Helper()
+	need.Programs(t, "git")
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 	if out, err := cmd.CombinedOutput(); err != nil {

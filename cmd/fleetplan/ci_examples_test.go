@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/fleetplan/fleetplan/internal/test/need"
 )
 
 const (
@@ -127,15 +129,6 @@ func (f *forge) write(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func needPrograms(t *testing.T, programs ...string) {
-	t.Helper()
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
-			t.Skip(err)
-		}
-	}
-}
-
 // ciScripts returns each example's shell for its review and deploy jobs, less the installing.
 func ciScripts(t *testing.T) map[string][2]string {
 	t.Helper()
@@ -168,7 +161,7 @@ func ciScripts(t *testing.T) map[string][2]string {
 }
 
 func TestCIExamplesAreLinted(t *testing.T) {
-	needPrograms(t, "actionlint", "shellcheck")
+	need.Programs(t, "actionlint", "shellcheck")
 	gitlab := ciScripts(t)["gitlab"]
 	shellcheck := func(script string) *exec.Cmd {
 		cmd := exec.Command("shellcheck", "--shell=bash", "-")
@@ -183,7 +176,7 @@ func TestCIExamplesAreLinted(t *testing.T) {
 }
 
 func TestCIExamplesCommentOnceAndDeployThePlan(t *testing.T) {
-	needPrograms(t, "bash", "curl", "git", "jq")
+	need.Programs(t, "bash", "curl", "git", "jq")
 	for name, scripts := range ciScripts(t) {
 		t.Run(name, func(t *testing.T) {
 			f, dir, home := &forge{}, t.TempDir(), t.TempDir()

@@ -19,6 +19,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/fleetplan/fleetplan/internal/test/need"
 )
 
 func TestMain(m *testing.M) {
@@ -37,10 +39,12 @@ func TestStories(t *testing.T) {
 			home := filepath.Join(env.WorkDir, "home")
 			env.Setenv("HOME", home)
 			env.Setenv("EXAMPLES", examples)
+			env.Values["test"] = env.T()
 			return os.Mkdir(home, 0o700)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits":       exits,
+			"need":        needPrograms,
 			"jsonstream":  jsonStream,
 			"resave":      resave,
 			"repeat":      repeat,
@@ -49,6 +53,13 @@ func TestStories(t *testing.T) {
 			"webserver":   webServer,
 		},
 	})
+}
+
+// need PROGRAM... skips the rest of the story if one is missing.
+func needPrograms(ts *testscript.TestScript, _ bool, args []string) {
+	if t, ok := ts.Value("test").(need.Test); ok {
+		need.Programs(t, args...)
+	}
 }
 
 // exits CODE ARGS... runs fleetplan, and demands the exit code and no stack trace.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetplan/fleetplan/internal/driver"
 	"github.com/fleetplan/fleetplan/internal/driver/provider/providertest"
+	"github.com/fleetplan/fleetplan/internal/test/need"
 	"github.com/fleetplan/fleetplan/internal/test/testbed"
 	"github.com/fleetplan/fleetplan/internal/test/testbed/expect"
 	"github.com/fleetplan/fleetplan/manifest"
@@ -24,9 +25,7 @@ func scripted(dir, script string, timeout time.Duration) *Command {
 }
 
 func TestExampleCommandsConform(t *testing.T) {
-	if _, err := exec.LookPath("jq"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("the examples need jq")
-	}
+	need.Programs(t, "jq")
 	example := func(name string, env map[string]string) driver.Provider {
 		return NewCommand(manifest.Cloud{Timeout: patience, Run: &manifest.Command{Args: []string{"./provider"}, Folder: "../../../examples/" + name, Env: env}})
 	}

@@ -9,17 +9,15 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/fleetplan/fleetplan/internal/test/need"
 )
 
 // ansibleList returns what the real ansible-inventory prints for a source.
 func ansibleList(t *testing.T, source string) []byte {
 	t.Helper()
-	program, err := exec.LookPath("ansible-inventory")
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip("ansible-inventory is not installed (Debian: ansible-core)")
-	}
-	must(t, err)
-	cmd := exec.Command(program, "-i", source, "--list")
+	need.Programs(t, "ansible-inventory")
+	cmd := exec.Command("ansible-inventory", "-i", source, "--list")
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "LC_ALL=C.UTF-8", "ANSIBLE_INVENTORY_UNPARSED_FAILED=1"}
 	out, err := cmd.Output()
 	must(t, err)

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/fleetplan/fleetplan/internal/test/need"
 )
 
 const jobFile = "jobs/app/job.yml"
@@ -30,9 +31,7 @@ func write(t *testing.T, path, text string) {
 // origin makes a repository with the tags v1 (annotated) and v2, and returns its folder and their commits.
 func origin(t *testing.T) (dir, first, second string) {
 	t.Helper()
-	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("git is not installed")
-	}
+	need.Programs(t, "git")
 	config := filepath.Join(t.TempDir(), "gitconfig")
 	write(t, config, "[user]\nname = Test\nemail = test@example.com\n[core]\nautocrlf = true\n")
 	t.Setenv("GIT_CONFIG_GLOBAL", config)

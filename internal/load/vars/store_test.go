@@ -12,6 +12,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/fleetplan/fleetplan/internal/test/need"
 )
 
 const passwords = "a: ((a))\nb: ((b))\nvariables:\n- {name: a, type: password}\n- {name: b, type: password, options: {length: 8}}\n"
@@ -25,9 +27,7 @@ func contents(t *testing.T, name string) string {
 
 func tool(t *testing.T, name string, args ...string) string {
 	t.Helper()
-	if _, err := exec.LookPath(name); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("%s is not installed", name)
-	}
+	need.Programs(t, name)
 	out, err := exec.Command(name, args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %v: %v\n%s", name, args, err, out)

@@ -20,6 +20,7 @@ import (
 	"github.com/fleetplan/fleetplan/internal/engine/environment"
 	"github.com/fleetplan/fleetplan/internal/loop"
 	"github.com/fleetplan/fleetplan/internal/state/ledger"
+	"github.com/fleetplan/fleetplan/internal/test/need"
 	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/planner"
 )
@@ -118,9 +119,7 @@ func enter(t *testing.T, inputs string) string {
 
 // commit makes a repository whose one commit, v1, has the same hash anywhere.
 func commit(t *testing.T, folder string) {
-	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") == "" {
-		t.Skip(err)
-	}
+	need.Programs(t, "git")
 	env := []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
 		env = append(env, role+"_NAME=sample", role+"_EMAIL=sample@example.com", role+"_DATE=2000-01-01T00:00:00Z")

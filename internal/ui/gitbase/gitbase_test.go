@@ -7,11 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/fleetplan/fleetplan/internal/test/need"
 )
 
 // open commits what the first script makes, and then runs the second.
 func open(t *testing.T, before, after string) *Commit {
 	t.Helper()
+	need.Programs(t, "git")
 	t.Chdir(t.TempDir())
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	script := "git init -q; " + before + "; git add .; git -c user.name=test -c user.email=test@example.com commit -qm base; " + after

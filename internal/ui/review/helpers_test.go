@@ -9,6 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/fleetplan/fleetplan/internal/test/need"
 	"github.com/fleetplan/fleetplan/internal/ui/view"
 	"github.com/fleetplan/fleetplan/manifest"
 	"github.com/fleetplan/fleetplan/planner"
@@ -59,6 +60,7 @@ func (r repo) edit(pairs ...string) {
 
 func (r repo) commit() {
 	r.Helper()
+	need.Programs(r, "git")
 	r.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	script := "git init -q -b main && git add . && git -c user.name=test -c user.email=test@example.com commit -qm base"
 	if out, err := exec.Command("sh", "-c", script).CombinedOutput(); err != nil {

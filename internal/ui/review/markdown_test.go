@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/fleetplan/fleetplan/internal/test/need"
 )
 
 var updateSample = flag.Bool("update", false, "rewrite the sample comment in docs/reference/review.md")
@@ -17,9 +19,7 @@ var updateSample = flag.Bool("update", false, "rewrite the sample comment in doc
 // rendered returns the HTML that GitHub's own parser makes, with raw HTML let through.
 func rendered(t *testing.T, markdown string) string {
 	t.Helper()
-	if _, err := exec.LookPath("cmark-gfm"); err != nil && os.Getenv("CI") == "" {
-		t.Skip(err)
-	}
+	need.Programs(t, "cmark-gfm")
 	cmd := exec.Command("cmark-gfm", "--unsafe", "-e", "table", "-e", "autolink", "-e", "strikethrough")
 	cmd.Stdin = strings.NewReader(markdown)
 	html, err := cmd.Output()
